@@ -46,6 +46,8 @@ FORMS = {
     "dictionary": pa.concat_tables(
         part.set_column(3, "word", part["word"].dictionary_encode()) for part in (ARROW[:5], ARROW[5:])
     ),
+    "views": ARROW.set_column(3, "word", ARROW["word"].cast(pa.string_view())),
+    "long integers": pl.from_arrow(ARROW).cast({"whole": pl.Int128}),
     "polars": pl.from_arrow(ARROW),
     "enum": pl.from_arrow(ARROW).cast({"word": pl.Enum(["é", "z", "a", "b"])}),
     "polars category": pl.from_arrow(ARROW).cast({"word": pl.Categorical}),

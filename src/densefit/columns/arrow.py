@@ -20,7 +20,7 @@ def read_arrow(array: Any) -> Values:
     if len(array) <= FEW_ROWS and (is_text or is_dictionary):
         return Cells(array.to_pylist(), declared=is_dictionary)
     if is_text:
-        array = (array.cast(pa.large_string()) if _types.is_string_view(kind) else array).dictionary_encode()
+        array = array.dictionary_encode()
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if is_text or is_dictionary:
@@ -47,8 +47,19 @@ def read_arrow(array: Any) -> Values:
 
 def take(source: Any, rows: np.ndarray) -> Any:
     """Return those rows of an Arrow table or array."""
+    # Arrow cannot take from string views.
+    if isinstance(source, pa.Array):
+        source = source.cast(_without_views(source.type))
+    elif any(map(_types.is_string_view, source.schema.types)):
+        source = source.cast(
+            pa.schema(field.with_type(_without_views(field.type)) for field in source.schema)
+        )
     buffer = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
     return source.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, buffer]))
+
+
+def _without_views(kind: Any) -> Any:
+    return pa.large_string() if _types.is_string_view(kind) else kind
 
 
 def _read_decimals(array: Any) -> Values:

@@ -159,9 +159,14 @@ def _open_arrow(X: Any) -> Table:
 
 
 def _read_polars(series: Any) -> Values:
+    kind = type(series.dtype).__name__
+    if len(series) <= FEW_ROWS and kind not in ("Datetime", "Duration"):  # Lists drop nanoseconds.
+        return Cells(series.to_list(), declared=kind in ("Categorical", "Enum"))
+    if kind in ("Object", "Int128", "UInt128"):  # Arrow has no such types.
+        return from_list(series.to_list())
     from densefit.columns.arrow import read_arrow
 
-    return from_list(series.to_list()) if series.dtype.is_object() else read_arrow(series.to_arrow())
+    return read_arrow(series.to_arrow())
 
 
 def _open_pandas(X: Any) -> Table:
