@@ -1,0 +1,191 @@
+"""The forward pass of one chunk of rows, as stages: from table rows to raw outputs and the loss."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from densefit.engine.formulas import across_targets, elementwise
+from densefit.engine.kernel import Op
+from densefit.engine.lookup import look_up
+from densefit.engine.memory import Slot, Span, aligned_matrix, aligned_zeros, round_up
+from densefit.engine.product import product, product_transposed
+from densefit.engine.random import Noise, choose_rows
+from densefit.engine.rows import gather, pick
+from densefit.engine.sparse import sparse_product
+from densefit.engine.target import strip_of
+from densefit.network import graphs
+from densefit.network.architecture import Architecture, Parameters
+from densefit.network.dataset import Dataset, Form
+from densefit.network.stages import Stages, Worker, by_column, by_row
+
+
+class Feed:
+    """Slots for a dataset's arrays."""
+
+    def __init__(self, form: Form, dtype: np.dtype) -> None:
+        self.X, self.y, self.weight, self.rows = Slot(dtype), Slot(dtype), Slot(dtype), Slot(np.int32)
+        self.sparse = [Slot(np.int64), Slot(np.int32), Slot(dtype)] if form.sparse else []
+        self.extras = {name: Slot(dtype) for name in form.extras}
+
+    def bind(self, data: Dataset) -> None:
+        pairs = [(self.y, data.y), (self.weight, data.weight), (self.rows, data.rows)]
+        pairs += [(slot, data.extras[name]) for name, slot in self.extras.items()]
+        if self.sparse:
+            pairs += zip(self.sparse, (data.X.indptr, data.X.indices, data.X.data), strict=True)
+        for slot, array in pairs if self.sparse else [*pairs, (self.X, data.X)]:
+            slot.bind(array)
+
+    def release(self) -> None:
+        """A program outlives a call, and must not keep the caller's table alive."""
+        for slot in (self.X, self.y, self.weight, self.rows, *self.sparse, *self.extras.values()):
+            slot.array = None
+
+
+class Forward:
+    """Buffers and stages up to `outputs`, which is (raw outputs, rows) so that losses vectorise across rows.
+
+    Other buffers are (rows, units). For training, each hidden layer also keeps its activation's slope.
+    """
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        parameters: Parameters,
+        form: Form,
+        stages: Stages,
+        training: bool = False,
+        dropout: bool = False,
+    ) -> None:
+        self.architecture, self.parameters, self.form, self.stages = architecture, parameters, form, stages
+        self.training, self.dropout = training, dropout
+        self.feed = Feed(form, architecture.dtype)
+        self.order = aligned_zeros(round_up(stages.chunk_size, 16), np.int32)
+        *widths, n_outputs = architecture.widths
+        self.inputs = [
+            self.buffer(0 if form.sparse and not layer else n + 1) for layer, n in enumerate(widths)
+        ]
+        """Each layer's inputs, and a last column of ones."""
+        for inputs in self.inputs:
+            inputs[:, -1:] = 1
+        self.slopes = [self.buffer(width) for width in widths[1:]] if training else []
+        self.outputs = self.panel(n_outputs)
+
+        stages.add(self._choose_rows)
+        if architecture.embedding:
+            self.embedded = self.buffer(widths[0])
+            n_slots = architecture.embedding.n_slots
+            self.found = [aligned_matrix(stages.chunk_size, n_slots, np.int32), self.buffer(n_slots)]
+            stages.add(self._embed)
+        elif not form.sparse:
+            stages.add(self._gather)
+        for layer in range(len(widths) - 1):
+            stages.add(partial(self._hidden_layer, layer), on_own_rows=not self.splits_units(layer))
+        stages.add(self._last_layer)
+
+    def buffer(self, width: int) -> np.ndarray:
+        return aligned_matrix(self.stages.chunk_size, width, self.architecture.dtype)
+
+    def panel(self, height: int) -> np.ndarray:
+        return aligned_matrix(height, self.stages.chunk_size, self.architecture.dtype)
+
+    def splits_units(self, layer: int) -> bool:
+        """Whether threads share a hidden layer by units rather than rows, so that each keeps its weights."""
+        n_in, n_out = self.architecture.widths[layer : layer + 2]
+        n_threads, chunk_size = self.stages.n_threads, self.stages.chunk_size
+        enough_units = n_out >= n_threads * strip_of(self.architecture.dtype)
+        return n_threads > 1 and enough_units and n_in >= 2 * chunk_size and not self.reads_sparse(layer)
+
+    def reads_sparse(self, layer: int) -> bool:
+        return self.form.sparse and layer == 0
+
+    def _choose_rows(self, worker: Worker) -> Iterator[Op]:
+        stages = self.stages
+        yield choose_rows(
+            self.order, worker.own_rows, worker.chunk, stages.key, stages.shuffled, self.feed.rows
+        )
+
+    def _gather(self, worker: Worker) -> Iterator[Op]:
+        yield gather(
+            self.inputs[0], self.feed.X, self.order, worker.own_rows, Span(0, self.architecture.sizes[0])
+        )
+
+    def _embed(self, worker: Worker) -> Iterator[Op]:
+        embedding, rows = self.architecture.embedding, worker.own_rows
+        assert embedding
+        n_direct, n_curves = len(embedding.direct), len(embedding.curve_columns)
+        yield pick(self.embedded, self.feed.X, self.order, rows, embedding.direct, n_direct)
+        operands = (self.embedded[:, n_direct:], self.found, self.feed.X, self.order, self.parameters.table)
+        yield look_up(*operands, embedding.layout, list(embedding.search), rows, Span(0, n_curves))
+        yield look_up(*operands, embedding.layout, [], rows, Span(n_curves, embedding.n_slots))
+        gated: list = [self.embedded, by_column(self.parameters.gates)]
+        yield elementwise(graphs.MULTIPLY, rows, Span(0, embedding.width), gated, [self.inputs[0]])
+
+    def _activate(self, layer: int, worker: Worker, rows: Span, units: Span, z: np.ndarray | Slot) -> Op:
+        graph, outputs = self.architecture.activation_graphs[layer], [self.inputs[layer + 1]]
+        if not self.training:
+            return elementwise(graphs.value_only(graph), rows, units, [z], outputs)
+        outputs.append(self.slopes[layer])
+        if not self.dropout:
+            return elementwise(graph, rows, units, [z], outputs)
+        inputs = [z, worker.coefficient("dropout"), worker.coefficient("dropout_boost")]
+        noise = Noise(self.stages.key, layer + 1, worker.chunk)
+        return elementwise(graphs.with_dropout(graph), rows, units, inputs, outputs, noise)
+
+    def sparse_product(
+        self, dense: np.ndarray, weights: np.ndarray, rows: Span, units: Span, back: bool
+    ) -> Op:
+        """The first layer's product, or with `back` its gradient. `dense` is (rows, units) in any layout."""
+        is_hidden = len(self.inputs) > 1
+        bias_row = self.architecture.widths[0]
+        return sparse_product(
+            self.feed.sparse, self.order, dense, weights.T, bias_row, rows, units, is_hidden, back
+        )
+
+    def _hidden_layer(self, layer: int, worker: Worker) -> Iterator[Op]:
+        weights, window = self.parameters.blocks[layer], worker.window
+        depth, n_units = weights.shape
+        rows, units = worker.own_rows, Span(0, n_units)
+        if self.reads_sparse(layer):
+            yield self.sparse_product(self.inputs[1], self.parameters.layers[0], rows, units, back=False)
+            yield self._activate(layer, worker, rows, units, self.inputs[1])
+            return
+        if self.splits_units(layer):
+            rows, units = worker.all_rows, worker.share(0, n_units, window.lanes)
+        activate = self._activate(layer, worker, window.rows, window.columns, window.values)
+        yield product(self.inputs[layer], weights, rows, units, Span(0, depth), window, activate)
+
+    def _last_layer(self, worker: Worker) -> Iterator[Op]:
+        weights, window = self.parameters.layers[-1], worker.window
+        outputs = Span(0, len(weights))
+        if self.reads_sparse(len(self.inputs) - 1):
+            yield self.sparse_product(self.outputs.T, weights, worker.own_rows, outputs, back=False)
+            return
+        store = elementwise(graphs.COPY, window.rows, window.columns, [window.values], [self.outputs])
+        yield product_transposed(weights, self.inputs[-1], outputs, worker.own_rows, window, store)
+
+    def heads(self, panel: np.ndarray) -> list[np.ndarray]:
+        return [block.T for block in self.architecture.layout.blocks(panel.T)]
+
+    def add_loss(self, results: np.ndarray, totals: np.ndarray | None = None) -> None:
+        """Write each row's loss to `results`; or add it to `totals`, and write the outputs' gradient."""
+        architecture, feed = self.architecture, self.feed
+        layout, n_targets = architecture.layout, architecture.sizes[-1]
+        y, weight = self.panel(1 if self.form.labels else n_targets), self.panel(1)
+        extras = [self.panel(layout.width) for _ in feed.extras]
+        loads = [(y, feed.y), *zip(extras, feed.extras.values(), strict=True)]
+        loads += [(weight, feed.weight)] if self.form.weighted else []
+        targets = [y, by_row(np.arange(n_targets, dtype=y.dtype))] if self.form.labels else self.heads(y)
+        graph = graphs.loss_graph(architecture.likelihood, layout, self.form, totals is not None)
+
+        def stage(worker: Worker) -> Iterator[Op]:
+            for panel, slot in loads:
+                yield pick(panel.T, slot, self.order, worker.own_rows, np.arange(len(panel)), len(panel))
+            scale = weight if totals is None else worker.coefficient("scale")
+            inputs = [*self.heads(self.outputs), *targets, *extras, weight, scale]
+            precise = architecture.likelihood.cancels
+            yield across_targets(
+                graph, worker.own_rows, layout.width, inputs, self.heads(results), totals, precise
+            )
+
+        self.stages.add(stage)

@@ -1,0 +1,122 @@
+"""Whole compiled passes over a dataset: one that learns or sums gradients, and one that evaluates rows."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from densefit.engine.formulas import across_targets, elementwise
+from densefit.engine.kernel import Op
+from densefit.engine.memory import Slot, Span, aligned_zeros, round_up
+from densefit.engine.rows import deliver, flag_nonfinite
+from densefit.network import graphs
+from densefit.network.backward import Backward
+from densefit.network.dataset import Form
+from densefit.network.forward import Forward
+from densefit.network.stages import Stages, Worker, by_column, by_row
+from densefit.network.state import WORKING, State
+from densefit.optimizers import Optimizer
+
+MAX_CHUNK = 512
+"""A larger batch is cut into chunks, so that its activations stay in cache."""
+
+Quantity = Literal["outputs", "mean", "loss"]
+
+
+class StepForm(NamedTuple):
+    """Everything that shapes a training program. Without an optimiser, it only sums the gradient."""
+
+    data: Form
+    batch_size: int
+    n_threads: int
+    coefficients: tuple[str, ...] = ("scale",)
+    optimizer: type[Optimizer] | None = None
+    moments: tuple[str, ...] = ()
+    trunk_heads: int | None = None
+
+
+class TrainingProgram:
+    """Gather, forward, loss, backward and update for any number of steps, allocating nothing."""
+
+    def __init__(self, state: State, form: StepForm) -> None:
+        self.state, self.form, self.moments = state, form, state.moments
+        architecture = state.architecture
+        n_chunks = round_up(form.batch_size, MAX_CHUNK) // MAX_CHUNK
+        chunk_size = form.batch_size if n_chunks == 1 else round_up(-(-form.batch_size // n_chunks), 32)
+        self.stages = Stages(form.n_threads, chunk_size, form.coefficients, architecture.dtype)
+        averaged = WORKING in form.moments
+        self._updated = [
+            state.moments[WORKING] if averaged else state.parameters,
+            *(state.moments[name] for name in form.moments if name != WORKING),
+            *([state.parameters] if averaged else []),
+        ]
+        forward = Forward(
+            architecture, self._updated[0], form.data, self.stages, True, "dropout" in form.coefficients
+        )
+        self.feed = forward.feed
+        n_trunk_outputs = form.trunk_heads and form.trunk_heads * architecture.layout.width
+        fused = form.optimizer is not None and n_chunks == 1
+        self.backward = Backward(forward, self._update if fused else None, n_trunk_outputs)
+        after_batch = self._update_summed if form.optimizer and self.backward.summed_blocks else None
+        self.ops = self.stages.finish(form.batch_size, after_batch)
+
+    def _update_summed(self, worker: Worker) -> Iterator[Op]:
+        for block in self.backward.summed_blocks:
+            for rows, columns in self.backward.rectangles(block, worker):
+                yield self._update(block, worker, rows, columns, self.backward.gradient.blocks[block])
+
+    def _update(
+        self, block: int, worker: Worker, rows: Span, columns: Span, gradient: np.ndarray | Slot
+    ) -> Op:
+        architecture, form = self.state.architecture, self.form
+        assert form.optimizer
+        n_layers = len(architecture.widths) - 1
+        kind = "layer" if block < n_layers else ("gate", "table")[block - n_layers]
+        unused = {"layer": ("shrink",), "gate": ("l1", "l2", "decay"), "table": ("l1", "l2", "shrink")}[kind]
+        sources = {name: name for name in form.coefficients if name not in unused}
+        sources["rate"] = "rate" if kind == "layer" else f"{kind}_rate"
+
+        # Biases are the last row of a hidden layer's block, and the last column of the last layer's.
+        masks = [aligned_zeros(size, architecture.dtype) for size in architecture.shapes[block]]
+        for axis, mask in enumerate(masks):
+            mask[:] = 1
+            mask[-1] = kind != "layer" or axis != (block == n_layers - 1)
+
+        updated = [parameters.blocks[block] for parameters in self._updated]
+        cleared = [gradient] if isinstance(gradient, np.ndarray) else []
+        n_moments = len(form.moments) - (WORKING in form.moments)
+        graph = graphs.update_graph(
+            graphs.UpdateForm(form.optimizer, n_moments, tuple(sources), bool(cleared))
+        )
+        inputs = [gradient, *updated, by_row(masks[0]), by_column(masks[1])]
+        return elementwise(
+            graph, rows, columns, [*inputs, *map(worker.coefficient, sources.values())], updated + cleared
+        )
+
+
+class RowProgram:
+    """Computes a quantity for each row on one thread, and writes it to the array bound to `results`."""
+
+    def __init__(self, state: State, form: Form, quantity: Quantity, chunk_size: int) -> None:
+        architecture, layout = state.architecture, state.architecture.layout
+        self.stages = stages = Stages(1, chunk_size, (), architecture.dtype)
+        forward = Forward(architecture, state.parameters, form, stages)
+        self.feed, self.results = forward.feed, Slot(architecture.dtype)
+        self.saw_nonfinite = aligned_zeros(1, np.int64)
+        if not (form.sparse or architecture.embedding):
+            columns = Span(0, architecture.sizes[0])
+            stages.add(lambda w: [flag_nonfinite(self.saw_nonfinite, forward.inputs[0], w.own_rows, columns)])
+
+        if quantity == "outputs":
+            panel, self.width = forward.outputs, layout.n_outputs
+        elif quantity == "loss":
+            panel, self.width = forward.panel(layout.width), 1
+            forward.add_loss(panel)
+        else:
+            graph = graphs.mean_graph(architecture.likelihood, layout)
+            self.width = layout.width * len(graph.outputs)
+            panel = forward.panel(self.width)
+            heads, means = forward.heads(forward.outputs), forward.heads(panel)
+            stages.add(lambda w: [across_targets(graph, w.own_rows, layout.width, heads, means)])
+        stages.add(lambda w: [deliver(self.results, panel.T, w.own_rows, w.chunk, self.width)])
+        (self.op,) = stages.finish(chunk_size)

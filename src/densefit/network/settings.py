@@ -1,0 +1,69 @@
+"""How to train: the choices that stay fixed during a fit, and the numbers they give at each step."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from densefit.formula import Array
+from densefit.network.state import WORKING
+from densefit.optimizers import Adam, Optimizer, check_range
+
+
+def check_count(name: str, value: object, low: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < low:
+        raise ValueError(f"{name} must be a whole number, at least {low}; got {value!r}")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The objective is the weighted mean loss plus `l1 * sum|W| + l2 * sum(W**2)`."""
+
+    optimizer: Optimizer = field(default_factory=Adam)
+    batch_size: int | None = 32
+    """None is the whole table."""
+    shuffle: bool = True
+    l1: float = 0.0
+    l2: float = 0.0
+    l2_over_batch: float = 0.0
+    """A further L2 penalty that is divided by the rows in each batch."""
+    dropout: float = 0.0
+    averaging: float = 0.0
+    """If positive, the network's weights are a moving average over about this many steps."""
+    table_rate: float = 1.0
+    gate_rate: float = 1.0
+    """Learning rates of the embedding's table and gates, relative to the layers'."""
+    gate_penalty: float = 0.0
+    """Each step moves the gates this many times their learning rate towards zero."""
+    trunk_heads: int | None = None
+    """If given, only this many of the likelihood's heads send gradient into the hidden layers."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.optimizer, Optimizer):
+            raise TypeError(f"optimizer must be an SGD, Adam or AdamW object, got {self.optimizer!r}")
+        if self.batch_size is not None:
+            check_count("batch_size", self.batch_size)
+        for name in ("l1", "l2", "l2_over_batch", "averaging", "table_rate", "gate_rate", "gate_penalty"):
+            check_range(name, getattr(self, name))
+        check_range("dropout", self.dropout, below=1)
+
+    @property
+    def moments(self) -> tuple[str, ...]:
+        return (*self.optimizer.moments, *([WORKING] if self.averaging else []))
+
+    def coefficients(
+        self, step: np.ndarray, progress: np.ndarray, n_rows: np.ndarray, mean_weight: float
+    ) -> dict[str, Array]:
+        """What the compiled step reads, for steps with these numbers and batch sizes. Absent terms have no entry."""
+        rate = self.optimizer.rate(progress)
+        values = {"scale": 1 / (n_rows * mean_weight), "rate": rate, **self.optimizer.coefficients(step)}
+        values |= {"table_rate": rate * self.table_rate, "gate_rate": rate * self.gate_rate}
+        sizes = {"l1": self.l1, "decay": self.optimizer.weight_decay, "shrink": self.gate_penalty}
+        values |= {name: size for name, size in sizes.items() if size}
+        if self.l2 or self.l2_over_batch:
+            values["l2"] = self.l2 + self.l2_over_batch / n_rows
+        if self.dropout:
+            values |= {"dropout": self.dropout, "dropout_boost": 1 / (1 - self.dropout)}
+        if self.averaging:
+            # Early on, the average covers the latest tenth of the steps, and so forgets the start.
+            values["averaging"] = 1 / np.clip(step / 10, 1, max(self.averaging, 1))
+        return values
