@@ -57,7 +57,8 @@ def test_spaces_as_separators_must_be_named(read, refusal):
     assert read(text, **dict(refusal(read, text).fixes))["b"] == [2.5, 5]
 
 
-def test_one_column_with_commas_in_quotes(read):
+def test_one_column_with_commas(read):
+    assert read("x\n1,5\n2\n3,25\n") == {"x": [1.5, 2, 3.25]}
     assert read('note\n"a, b"\n"c, d"\n') == {"note": ["a, b", "c, d"]}
 
 

@@ -48,3 +48,12 @@ def test_a_stream_reads_on_until_each_column_is_settled(save, small_chunks, earl
 def test_a_stream_stops_at_a_cell_that_breaks_its_type(save, small_chunks, refusal, early, late):
     path = save("k;x\n" + f"a;{early}\n" * 5000 + f"b;{late}\n")
     assert f"data row 5001, column 'x': {late!r}" in str(refusal(list, read_batches(path)))
+
+
+def test_long_columns_of_distinct_values(read, refusal):
+    moments = [datetime(2024, 1, 1) + timedelta(minutes=i) for i in range(20_000)]
+    text = "id,when,price\n" + "".join(f' e\u0301{i},{when},"{i},5"\n' for i, when in enumerate(moments))
+    table = read(text)
+    assert table["id"] == [f"\u00e9{i}" for i in range(20_000)]
+    assert (table["when"], table["price"][-1]) == (moments, 19_999.5)
+    assert "data row 8, column 'price'" in str(refusal(read, text.replace('"7,5"', "ask")))

@@ -61,6 +61,11 @@ def test_a_unit_must_be_named(read_cells, refusal, form, unit):
     assert read_cells(cells, units=[unit]) == list(map(float, MANY))
 
 
+@pytest.mark.parametrize("cells", [["$5", "$10", "$20"] * 9, ["5 kg", "6 lb", "7.5 kg"]])
+def test_units_are_noticed_on_few_values(read_cells, refusal, cells):
+    assert refusal(read_cells, cells).fixes[0][0] == "units"
+
+
 def test_another_unit_at_prediction_is_refused(read_cells, refusal):
     assert "'3 lb'" in str(refusal(read_cells, ["3 lb"], units=["kg"], types={"x": "number"}))
 

@@ -38,6 +38,10 @@ def test_zones_become_utc(read_cells):
     assert read_cells(["2024-01-31T16:05+02:00", "1999-09-02 00:30"]) == MOMENTS
 
 
+def test_mail_dates(read_cells):
+    assert read_cells(["Wed, 31 Jan 2024 15:05:00 +0100", "Thu, 02 Sep 1999 00:30:00 GMT"]) == MOMENTS
+
+
 def test_day_and_month_are_not_guessed(read_cells, refusal):
     cells = ["03/03/2024", "01/02/2024"]
     error = refusal(read_cells, cells)

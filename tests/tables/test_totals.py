@@ -11,6 +11,7 @@ TABLE = "city,a,b\nOslo,1,10.5\nRome,2,20\nBern,4,30\nLyon,8,40\n"
         TABLE + "Total,15,100.5\n",
         TABLE + "TOTAL:,,\nAverage,3.75,25.1\n",
         TABLE + ",15,100.5\n",
+        TABLE.replace("Bern", "Rome Total,2,20\nBern"),
         TABLE + "Yhteensä,15,100.5\n\n",
         TABLE.replace("Bern", "Subtotal,3,30.5\nBern"),
     ],

@@ -52,8 +52,8 @@ def is_filled(cells: Cells) -> Cells:
 def try_cast(cells: Cells, arrow_type: pa.DataType) -> Cells | None:
     """The cells as `arrow_type`, or None unless all convert."""
     try:
-        if len(cells) > 4096:  # A failing cast still visits every cell, slowly.
-            cells.slice(0, 256).cast(arrow_type)
+        if len(cells) > 256:  # A failing cast still visits every cell, slowly.
+            cells.slice(0, 16).cast(arrow_type)
         return cells.cast(arrow_type)
     except pa.ArrowInvalid:
         return None

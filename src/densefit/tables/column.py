@@ -1,7 +1,7 @@
 """One column on its way to a type."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,23 +13,7 @@ from densefit.tables.options import ReadOptions, TableError
 from densefit.tables.rows import Rows
 
 # In lower case. In a text column all but the first are levels like any other.
-MISSING_MARKS = (
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "\\n",
-    "?",
-    ".",
-    "-",
-    "--",
-)
+MISSING_MARKS = ("", *r"na n/a n.a. #n/a <na> nan nat null none \N ? . - --".lower().split())
 
 
 class Parsed(NamedTuple):
@@ -61,10 +45,29 @@ class Column:
     @cached_property
     def levels(self) -> pa.Array:
         """The distinct cells, trimmed; null for blanks and for the user's `missing`."""
-        levels = pc.utf8_trim_whitespace(self._encoded.dictionary)
-        if not pc.all(pc.string_is_ascii(levels), min_count=0).as_py():
-            levels = _compose_accents(pc.replace_substring_regex(levels, "[\u00a0\u202f\u2009]", " "))
-        return null_where(levels, pc.is_in(levels, strings(["", *map(str.strip, self.options.missing)])))
+        return self._clean(self._encoded.dictionary)
+
+    @cached_property
+    def sample(self) -> "Column | None":
+        """Cells from all over a long column whose values mostly differ; there `levels` saves nothing."""
+        if len(self.cells) < 20_000:
+            return None
+        starts = range(0, len(self.cells), len(self.cells) // 32)
+        chunks = [chunk for start in starts for chunk in self.cells.slice(start, 64).chunks]
+        sample = replace(self, cells=pa.chunked_array([pa.concat_arrays(chunks)]))
+        return sample if 2 * len(sample.levels) > len(sample.cells) else None
+
+    def cleaned(self) -> Cells:
+        """Each row's level."""
+        if self.sample:
+            return pa.chunked_array(list(map(self._clean, self.cells.chunks)))
+        return self.expand(self.levels)
+
+    def _clean(self, cells: pa.Array) -> pa.Array:
+        cells = pc.utf8_trim_whitespace(cells)
+        if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+            cells = _compose_accents(pc.replace_substring_regex(cells, "[\u00a0\u202f\u2009]", " "))
+        return null_where(cells, pc.is_in(cells, strings(["", *map(str.strip, self.options.missing)])))
 
     @cached_property
     def values(self) -> pa.Array:
@@ -99,7 +102,7 @@ class Column:
         return self.refuse(index, problem, *fixes)
 
     def as_text(self) -> Parsed:
-        return Parsed("text", {"": self.expand(self.levels)})
+        return Parsed("text", {"": self.cleaned()})
 
     def type_fix(self, kind: str) -> tuple[str, Any]:
         return "types", {self.name: kind}

@@ -17,6 +17,7 @@ from densefit.tables.rows import Rows, chunk_rows
 
 _SEPARATORS = "\t;,|"  # On a tie the earlier wins: commas are the likelier to stand inside cells.
 _QUOTED_CELL = re.compile(r'(?:^|(?<=[\t;,| ]))"(?:[^"]++|"")*+"', re.MULTILINE)
+_COMMA_NUMBER = re.compile(r"-?\d+(,\d+)?")
 _SPACED_NUMBERS = re.compile(r"\s*[-+.\deE]+( +[-+.\deE]+){2,}\s*")
 
 
@@ -38,6 +39,8 @@ def _choose_separator(lines: list[str], path: Path) -> str:
         return max(counts.values(), default=0)
 
     in_first_line = [separator for separator in _SEPARATORS if lines and separator in lines[0]]
+    if not in_first_line and "," in "".join(lines) and all(map(_COMMA_NUMBER.fullmatch, lines[1:])):
+        return ";"  # One column, with decimal commas.
     best = max([*in_first_line, *_SEPARATORS], key=agreeing_lines)
     if best in in_first_line or 2 * agreeing_lines(best) > len(lines):
         return best

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import pyarrow as pa
@@ -183,10 +184,18 @@ def _parse_text(column: Column) -> Parsed:
         return column.as_text()
     if kind in (None, "number") and (parsed := numbers.parse_plain_numbers(column)):
         return parsed
+    if column.sample and kind in (None, "date"):
+        with suppress(TableError):  # The whole column names the right row.
+            if _parse_text(column.sample).kind == "text":
+                return column.as_text()
+        if parsed := times.parse_iso_dates(column):
+            return parsed
     if column.values.null_count == len(column.values):
         if kind:
             return Parsed(kind, {"": pa.nulls(len(column.cells), ARROW_TYPES[kind])})
         return column.as_text() if pc.count_distinct(column.levels).as_py() > 1 else Parsed(None, {})
+    if kind is None and not count(pc.match_substring_regex(column.values, r"\d")):
+        return _parse_booleans(column) or column.as_text()
     for parser_kind, parser in _PARSERS:
         if kind in (None, parser_kind) and (parsed := parser(column)):
             return parsed

@@ -11,7 +11,7 @@ from densefit.tables.column import MISSING_MARKS, Column, Parsed
 from densefit.tables.options import TableError
 
 GROUPED_BY_POINTS = r"[-+]?[1-9]\d{0,2}\.\d{3}"
-_FEW_LEVELS = 20
+_FEW_LEVELS = 15
 _LARGEST_EXACT = 2**53
 _BOUND = r"[<>≤≥]=? ?\d+|\d+ ?(\+|more|plus|or (more|less))|\d+ ?(-|to) ?\d+|more"
 _WITH_UNIT = (
@@ -66,7 +66,7 @@ def parse_numbers(column: Column) -> Parsed | None:
 
 def _remove_units_and_signs(cells: Cells, units: Sequence[str]) -> Cells:
     if units:
-        unit = "|".join(rf"\Q{unit.strip()}\E" for unit in sorted(units, key=len, reverse=True))
+        unit = "|".join(re.escape(unit.strip()) for unit in sorted(units, key=len, reverse=True))
         cells = pc.replace_substring_regex(cells, rf"^([-(]?)(?:{unit}) *", r"\1")
         cells = pc.replace_substring_regex(cells, rf" *(?:{unit})(\)?)$", r"\1")
     if count(pc.match_substring_regex(cells, "[\u2212\u2013(]|-$")):
@@ -132,15 +132,17 @@ def _check_odd_cells(column: Column, numbers: pa.Array, odd: pa.Array, either_wa
     units = _find_units(odd_levels)
     if column.kind is None:
         whole, n_levels = _are_whole(numbers), n_odd + n_numbers
-        if whole and n_levels <= _FEW_LEVELS:  # Ranks such as 0, 1, 2, 3+, or levels such as 1, 2, other.
-            is_common = n_odd_rows > 1 and n_odd_rows >= 0.05 * n_rows and n_rows >= 2 * n_levels
-            if is_common or pc.all(matches(odd_levels, _BOUND)).as_py():
-                return
-        is_measured = n_levels > _FEW_LEVELS or (len(units) == 1 and n_levels > max(n_rows / 2, 2))
+        if whole and n_levels <= _FEW_LEVELS and pc.all(matches(odd_levels, _BOUND)).as_py():
+            return  # Ranks such as 0, 1, 2, 3+.
+        # Several suffixes on a few values are more often labels, such as 1A and 2B, than units.
+        is_spaced = count(pc.match_substring(odd_levels, " ")) == n_odd
+        is_measured = bool(units) and n_levels > (2 if len(units) == 1 or is_spaced else _FEW_LEVELS)
+        is_common = n_odd_rows >= max(2, 0.05 * n_rows) and n_rows >= 2 * n_levels
+        are_levels = whole and n_levels <= _FEW_LEVELS and is_common  # Such as 1, 2, other.
         has_words = n_odd > n_numbers or (n_odd == n_numbers and whole)
         are_identifiers = whole and n_odd >= max(5, 0.05 * n_levels)  # Tickets such as 17599 and PC 17599.
         mixes_marks = not count(column.unread(either_way)) and not whole
-        if (has_words or are_identifiers) and not (units and is_measured) and not mixes_marks:
+        if (are_levels or has_words or are_identifiers) and not (is_measured or mixes_marks):
             return
     if units:
         raise column.refuse_levels(odd, "is a number with a unit", ("units", units))

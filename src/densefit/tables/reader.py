@@ -135,9 +135,9 @@ class TableReader:
         )
 
     def _stream(self) -> Iterator[pa.Table]:
-        groups = self._groups()
-        first = next(groups)
-        yield from _convert(chain([first], groups), self._typer or self._survey(first), self.options)
+        with closing(self._groups()) as groups:
+            first = next(groups)
+            yield from _convert(chain([first], groups), self._typer or self._survey(first), self.options)
 
     def _type_piece(self, path: Path, row_group: int | None = None) -> Iterator[pa.Table]:
         typer = self._typer or self._survey()
@@ -239,11 +239,14 @@ def _gather(chunks: Iterable[Rows]) -> Iterator[list[Rows]]:
 
 def _read_ahead(groups: Iterator[list[Rows]]) -> Generator[list[Rows], None, None]:
     """Split the next chunk while the caller works on this one."""
-    with ThreadPoolExecutor(1) as pool:
+    pool = ThreadPoolExecutor(1)
+    try:
         coming = pool.submit(next, groups, None)
         while group := coming.result():
             coming = pool.submit(next, groups, None)
             yield group
+    finally:
+        pool.shutdown(wait=False)  # The collector may close this generator from the pool's own thread.
 
 
 def _rebatch(tables: Iterator[pa.Table], batch_rows: int) -> Iterator[pa.Table]:

@@ -18,8 +18,16 @@ _DATE_SHAPE = (
     rf"|\d\d\.\d\d\.\d\d|{_DAY}[-/. ]+{_MONTH}[-/, ]+\d\d(\d\d)?|{_MONTH}[- ]{_DAY}[-, ]+\d{{4}})([t, ].*)?"
 )
 _DURATION_SHAPE = r"(-?\d+ days?,? \+?)?-?\d+:[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?"
-# With %Z among the patterns, DuckDB would take 30 February for 1 March.
-_CLOCKS = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S.%f", " %H:%M:%S %z")
+# A cell's shape, and the pattern for its time of day. Trying every pattern on every cell is slow.
+_CLOCKS = {
+    r"[^:]*": "",
+    r"[^:]*:\d+": " %H:%M",
+    r"[^:]*:\d+:\d+": " %H:%M:%S",
+    r"[^:]*:\d+ [aApP][mM]": " %I:%M %p",
+    r".* [aApP][mM]": " %I:%M:%S %p",
+    r".*\.\d+": " %H:%M:%S.%f",
+    r".* [-+][\d:]+": " %H:%M:%S %z",
+}
 # %y goes before %Y, which would take 24 for the year 24.
 _CALENDARS = {
     "": ("%d %b %y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y"),
@@ -55,6 +63,8 @@ def parse_iso_dates(column: Column) -> Parsed | None:
     """The quick way, for ISO 8601 with or without time zones."""
     if column.options.date_format:
         return None
+    if column.sample and (dates := try_cast(column.cleaned(), DATE)) is not None:
+        return Parsed("date", {"": dates})
     for arrow_type in (DATE, pa.timestamp("us", "UTC")):
         if (dates := try_cast(column.values, arrow_type)) is not None:
             return Parsed("date", {"": column.expand(dates.cast(DATE))})
@@ -94,8 +104,9 @@ def parse_dates(column: Column) -> Parsed | None:
     if not count(either_way):
         raise column.refuse_levels(odd, "has day and month in another order than the rest of its column")
     is_serial = pc.all(matches(column.values.filter(odd), r"\d{5}(\.\d+)?")).as_py()
-    example = "serial" if is_serial else "%d/%m/%Y"
-    raise column.refuse_levels(odd, "is not a date in a known format", ("date_format", example))
+    fixes = [("date_format", "serial" if is_serial else "<strptime pattern>")]
+    needs_format = is_serial or best.null_count == len(best)
+    raise column.refuse_levels(odd, "is not a date in a known format", *(fixes if needs_format else []))
 
 
 def _with_pattern(pattern: str | None) -> str:
@@ -106,8 +117,12 @@ def _with_pattern(pattern: str | None) -> str:
 
 
 def _with_calendars(order: str, shape: str) -> str:
-    patterns = [calendar + clock for clock in _CLOCKS for calendar in _CALENDARS[order]]
-    return f"CASE WHEN regexp_matches(tidy, '{shape}') THEN try_strptime(tidy, {patterns})::TIMESTAMP END"
+    calendars = _CALENDARS[order]
+    branches = (
+        f"WHEN tidy ~ '{form}' THEN try_strptime(tidy, {[day + clock for day in calendars]})::TIMESTAMP"
+        for form, clock in _CLOCKS.items()
+    )
+    return f"CASE WHEN NOT regexp_matches(tidy, '{shape}') THEN NULL {' '.join(branches)} END"
 
 
 def parse_durations(column: Column) -> Parsed | None:

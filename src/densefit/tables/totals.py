@@ -7,7 +7,7 @@ from collections import defaultdict
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densefit.tables.arrays import constant, count, first, matches
+from densefit.tables.arrays import Cells, constant, count, first, matches
 from densefit.tables.options import ReadOptions, TableError
 from densefit.tables.rows import Rows
 
@@ -20,8 +20,7 @@ def check_labelled_totals(rows: Rows, options: ReadOptions) -> Rows:
     """Refuse or drop subtotals anywhere, and rows at the very end that start with a word such as "Total"."""
     if options.totals == "keep" or len(rows.table) < 3:
         return rows
-    unwanted = matches(rows.table.column(0), r" *sub[- ]?totals?\b.*")
-    unwanted = pc.and_kleene(unwanted, unwanted.is_valid())
+    unwanted = _find_subtotals(rows.table.column(0))
     if rows.ends_sheet and (n_labelled := _count_closing_totals(rows.table)):
         unwanted = pc.or_(unwanted, pc.greater_equal(rows.numbers, rows.numbers[-n_labelled]))
     if (index := first(unwanted)) is None:
@@ -30,6 +29,16 @@ def check_labelled_totals(rows: Rows, options: ReadOptions) -> Rows:
         return rows.filter(pc.invert(unwanted))
     label = next(text for cells in rows.table.columns if (text := (cells[index].as_py() or "").strip()))
     raise _refuse(f"{rows.place(index)} is labelled {label[:60]!r}")
+
+
+def _find_subtotals(labels: Cells) -> Cells:
+    """Cells such as "Subtotal", or "Oslo Total" in a column that also holds "Oslo"."""
+    suspects = pc.unique(labels.filter(pc.match_substring(labels, "total", ignore_case=True)))
+    groups = pc.replace_substring_regex(suspects, " [Tt]otal$", "")
+    of_a_group = pc.not_equal(groups, suspects)
+    if count(of_a_group):
+        of_a_group = pc.and_(of_a_group, pc.is_in(groups, pc.unique(labels)))
+    return pc.is_in(labels, suspects.filter(pc.or_(of_a_group, matches(suspects, r" *sub[- ]?totals?\b.*"))))
 
 
 def _count_closing_totals(table: pa.Table) -> int:
