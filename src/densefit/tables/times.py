@@ -40,12 +40,12 @@ _TIDY = r"""regexp_replace(regexp_replace(regexp_replace(regexp_replace(cell,
     '^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? | (utc|gmt)$', '', 'gi'), '(\d)(st|nd|rd|th)', '\1'),
     'sept\b', 'sep', 'i'),
     '^(\w+)[-/., ]+(\w+)[-/., ]+(\d+)[T, ]*', '\1 \2 \3 ')"""
-_YEAR_FIRST = r"""CASE WHEN cell ~ '(?i)\d{4}\D.*[ap]m'
+_YEAR_FIRST = r"""CASE WHEN regexp_full_match(cell, '(?i)\d{4}\D.*[ap]m')
         THEN try_strptime(tidy, ['%Y %m %d %I:%M:%S %p', '%Y %m %d %I:%M %p'])
-    WHEN cell ~ '\d{4}[-/.]\d\d?[-/.]\d.*' THEN try_cast(
+    WHEN regexp_full_match(cell, '\d{4}[-/.]\d\d?[-/.]\d.*') THEN try_cast(
         regexp_replace(regexp_replace(cell, '^(\d+).(\d+).', '\1-\2-'),
             '^(\S+[ T]\d+:\d\d)(Z|[-+].*)$', '\1:00\2') AS TIMESTAMPTZ)::TIMESTAMP
-    WHEN cell ~ '\d{8}' THEN try_strptime(cell, '%Y%m%d') END"""
+    WHEN regexp_full_match(cell, '\d{8}') THEN try_strptime(cell, '%Y%m%d') END"""
 
 
 def fits_date_format(column: Column) -> bool:
@@ -111,15 +111,16 @@ def parse_dates(column: Column) -> Parsed | None:
 
 def _with_pattern(pattern: str | None) -> str:
     if pattern == "serial":
-        seconds = r"CASE WHEN cell ~ '\d{1,6}(\.\d+)?' THEN round(try_cast(cell AS DOUBLE) * 86400) END"
-        return f"TIMESTAMP '1899-12-30' + to_seconds({seconds})"
+        return r"""CASE WHEN regexp_full_match(cell, '\d{1,6}(\.\d+)?')
+            THEN TIMESTAMP '1899-12-30' + to_seconds(round(try_cast(cell AS DOUBLE) * 86400)) END"""
     return f"try_strptime(cell, {literal(pattern)})::TIMESTAMP" if pattern else "NULL::TIMESTAMP"
 
 
 def _with_calendars(order: str, shape: str) -> str:
     calendars = _CALENDARS[order]
     branches = (
-        f"WHEN tidy ~ '{form}' THEN try_strptime(tidy, {[day + clock for day in calendars]})::TIMESTAMP"
+        f"WHEN regexp_full_match(tidy, '{form}') "
+        f"THEN try_strptime(tidy, {[day + clock for day in calendars]})::TIMESTAMP"
         for form, clock in _CLOCKS.items()
     )
     return f"CASE WHEN NOT regexp_matches(tidy, '{shape}') THEN NULL {' '.join(branches)} END"
@@ -137,9 +138,9 @@ def parse_durations(column: Column) -> Parsed | None:
             raise column.refuse(first(column.expand(is_short)), problem, *fixes)
     (microseconds,) = _evaluate(
         column.values,
-        r"""CASE WHEN cell ~ '(?i).*[ap]m' THEN epoch_us(try_strptime(replace(cell, ' ', ''),
-                ['%I:%M%p', '%I:%M:%S%p']) - TIMESTAMP '1900-01-01')
-            WHEN cell ~ '.*\d.*(:|[a-z]|\.\d\d\.).*' THEN epoch_us(try_cast(regexp_replace(
+        r"""CASE WHEN regexp_full_match(cell, '(?i).*[ap]m') THEN epoch_us(
+                try_strptime(replace(cell, ' ', ''), ['%I:%M%p', '%I:%M:%S%p']) - TIMESTAMP '1900-01-01')
+            WHEN regexp_matches(cell, '\d.*(:|[a-z]|\.\d\d\.)') THEN epoch_us(try_cast(regexp_replace(
                 regexp_replace(cell, '^(\d+)\.(\d\d)\.(\d\d)$', '\1:\2:\3'),
                 '[,+]', '', 'g') AS INTERVAL)) END""",
     )
