@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from densefit.formula import Array
+
+Heads: TypeAlias = Sequence[Array]
 
 
 class Layout(NamedTuple):
@@ -70,6 +72,13 @@ class Likelihood(ABC):
     support: ClassVar[str] = "finite numbers"
     """Words for the error that an impossible target gets."""
 
-    def start(self, y: np.ndarray, weight: np.ndarray, exposure: np.ndarray | None) -> Sequence[Array]:
-        """Heads of a good constant model, each broadcastable to a block's width."""
-        return [0.0] * self.layout(y.shape[1]).n_heads
+    def start(self, y: np.ndarray, weight: np.ndarray, exposure: np.ndarray | None, n_targets: int) -> Heads:
+        """Heads of a good constant model, each broadcastable to a block's width.
+
+        `y` and `exposure` are (n_rows, n_targets), or `y` is a column of class numbers; `weight` is a column.
+        """
+        return [0.0] * self.layout(n_targets).n_heads
+
+    def in_units(self, scale: np.ndarray) -> "Likelihood":
+        """The equivalent likelihood for `y / scale`. It differs only if a setting is in the target's units."""
+        return self

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from densefit.formula import Array, logsumexp, sigmoid, softplus
-from densefit.likelihoods.base import Likelihood
+from densefit.likelihoods import starts
+from densefit.likelihoods.base import Heads, Likelihood
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Bernoulli(Likelihood):
 
     def supports(self, y: np.ndarray) -> np.ndarray:
         return (y >= 0) & (y <= 1)
+
+    def start(self, y: np.ndarray, weight: np.ndarray, exposure: np.ndarray | None, n_targets: int) -> Heads:
+        return [starts.logit(starts.average(y, weight))]
 
 
 @dataclass(frozen=True)
@@ -40,3 +44,9 @@ class Categorical(Likelihood):
 
     def supports(self, y: np.ndarray) -> np.ndarray:
         return (y >= 0) & (np.abs(y.sum(axis=1, keepdims=True) - 1) < 1e-3)
+
+    def start(self, y: np.ndarray, weight: np.ndarray, exposure: np.ndarray | None, n_targets: int) -> Heads:
+        if y.shape[1] == n_targets:
+            return [starts.safe_log(starts.average(y, weight))]
+        totals = np.bincount(y[:, 0].astype(np.intp), weight[:, 0], n_targets)
+        return [starts.safe_log(totals / totals.sum())]

@@ -6,7 +6,8 @@ import numpy as np
 import scipy
 
 from densefit.formula import Array, bounded_exp
-from densefit.likelihoods.base import Likelihood
+from densefit.likelihoods import starts
+from densefit.likelihoods.base import Heads, Likelihood
 
 
 @dataclass(frozen=True)
@@ -27,3 +28,6 @@ class Poisson(Likelihood):
 
     def supports(self, y: np.ndarray) -> np.ndarray:
         return y >= 0
+
+    def start(self, y: np.ndarray, weight: np.ndarray, exposure: np.ndarray | None, n_targets: int) -> Heads:
+        return [np.log(starts.rate(y, weight, exposure))]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from densefit.formula import Array, bounded_exp
-from densefit.likelihoods.base import Likelihood
+from densefit.likelihoods import starts
+from densefit.likelihoods.base import Heads, Likelihood
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class SquaredError(Likelihood):
     def mean(self, mean: Array) -> Array:
         return mean
 
+    def start(self, y: np.ndarray, weight: np.ndarray, exposure: np.ndarray | None, n_targets: int) -> Heads:
+        return [starts.average(y, weight)]
+
 
 @dataclass(frozen=True)
 class AbsoluteError(Likelihood):
@@ -33,6 +37,9 @@ class AbsoluteError(Likelihood):
 
     def mean(self, median: Array) -> Array:
         return median
+
+    def start(self, y: np.ndarray, weight: np.ndarray, exposure: np.ndarray | None, n_targets: int) -> Heads:
+        return [starts.quantiles(y, weight, 0.5)]
 
 
 @dataclass(frozen=True)
@@ -47,3 +54,6 @@ class Gaussian(Likelihood):
 
     def mean(self, mean: Array, log_sigma: Array) -> Array:
         return mean
+
+    def start(self, y: np.ndarray, weight: np.ndarray, exposure: np.ndarray | None, n_targets: int) -> Heads:
+        return [starts.average(y, weight), 0.5 * starts.safe_log(starts.variance(y, weight))]
