@@ -16,7 +16,9 @@ ON_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86
 
 def start(script, cache, **variables):
     environment = os.environ | {"DENSEFIT_CACHE_DIR": str(cache)} | variables
-    return subprocess.Popen([sys.executable, "-c", script], env=environment, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [sys.executable, "-c", script], env=environment, stdout=subprocess.PIPE, text=True
+    )
 
 
 def output(process):
@@ -60,7 +62,9 @@ def test_importing_compiles_nothing_and_loads_no_heavy_library(tmp_path):
 @pytest.mark.parametrize("cpu", [("haswell", "+avx,+avx2,+fma"), ("x86-64", "")], ids=["avx2", "sse2"])
 def test_narrower_vectors_pass_the_same_checks(tmp_path, cpu):
     checks = Path(__file__).parent.parent / "network" / "test_programs.py"
-    script = f"import pytest; raise SystemExit(pytest.main(['-q', '-p', 'no:cacheprovider', {str(checks)!r}]))"
+    script = (
+        f"import pytest; raise SystemExit(pytest.main(['-q', '-p', 'no:cacheprovider', {str(checks)!r}]))"
+    )
     assert " passed" in output(start(script, tmp_path, NUMBA_CPU_NAME=cpu[0], NUMBA_CPU_FEATURES=cpu[1]))
 
 
@@ -76,7 +80,7 @@ from densefit.network.dataset import Form
 from densefit.network.programs import StepForm, TrainingProgram
 state = Network([5, 9, 9, 3], "gelu", "categorical").state
 state.keep_moments(Adam().moments)
-names = ("scale", "rate", *Adam().coefficients(1))
+names = ("scale", "layer.rate", *Adam().coefficients(1))
 TrainingProgram(state, StepForm(Form(labels=True), 32, 2, names, Adam, Adam().moments))
 print(len(objects) > 8, {code[18] for code in objects})
 """

@@ -8,7 +8,9 @@ from densefit.engine.random import choose_rows
 
 def shuffled(n_rows, key):
     order = aligned_zeros(n_rows, np.int32)
-    choose_rows(order, Span(0, n_rows), Span(0, n_rows), np.array([key]), Span(0, n_rows), Slot(np.int32)).run()
+    choose_rows(
+        order, Span(0, n_rows), Span(0, n_rows), np.array([key]), Span(0, n_rows), Slot(np.int32)
+    ).run()
     return order
 
 

@@ -10,7 +10,7 @@ from densefit import SGD, Adam, AdamW, Network
 from densefit.engine.threads import Team
 from densefit.network.dataset import prepare
 from densefit.network.embedding import Embedding
-from densefit.network.settings import Settings
+from densefit.network.settings import Pace, Settings
 
 TOLERANCE = {"float32": 2e-4, "float64": 1e-10}
 LIKELIHOODS = ["squared_error", "absolute_error", "gaussian", "bernoulli", "categorical", "poisson"]
@@ -61,7 +61,9 @@ def test_outputs_loss_and_gradients_match_numpy(sizes, n_rows, activation, likel
     table = scipy.sparse.csr_array(X) if sparse else X
     trace, tolerance = net.trace(X, y, weight), TOLERANCE[dtype]
     assert_close([net.forward(table), net.loss(table, y, weight)], [trace.z[-1], trace.loss], tolerance)
-    for got, expected in zip(net.gradients(table, y, weight), reference_gradients(net, X, y, weight), strict=True):
+    for got, expected in zip(
+        net.gradients(table, y, weight), reference_gradients(net, X, y, weight), strict=True
+    ):
         assert_close(got, expected, tolerance)
 
 
@@ -125,11 +127,13 @@ def embedded_network(dtype, hidden=(17,)):
         knots=np.concatenate(knots).astype(dtype),
         level_columns=np.array([3, 3]),
         level_counts=np.array([5, 5]),
+        lanes=np.array([[1, 0.9, 0.5, 0], [0.1, 0.3, 1, 1]], dtype),
     )
     net = Network([4, *hidden, 2], "tanh", random_state=0, dtype=dtype, embedding=embedding)
     rng = np.random.default_rng(0)
     parameters = net.state.parameters
-    parameters.table[:] = rng.normal(size=parameters.table.shape)
+    parameters.curves[:] = 0.3 * rng.normal(size=parameters.curves.shape)
+    parameters.levels[:] = rng.normal(size=parameters.levels.shape)
     parameters.gates[:] = rng.normal(size=parameters.gates.shape)
     X, y = problem(net.sizes, 150)
     X[:, 3] = rng.integers(-1, 7, size=150)
@@ -188,10 +192,12 @@ def test_dropout_drops_the_asked_share_and_keeps_the_expected_gradient():
 
 def test_gate_penalty_closes_the_gates_of_useless_inputs():
     none = np.zeros(0, np.int64)
-    embedding = Embedding(np.arange(6), none, none, np.zeros(0, np.float32), none, none)
+    embedding = Embedding(
+        np.arange(6), none, none, np.zeros(0, np.float32), none, none, np.ones((2, 4), np.float32)
+    )
     net = Network([6, 16, 1], "silu", random_state=0, embedding=embedding)
     X, _ = problem(net.sizes, 2000)
-    train(net, X, X[:, 0], Settings(Adam(0.01, schedule="cosine"), gate_rate=5, gate_penalty=0.3), 1, 10)
+    train(net, X, X[:, 0], Settings(Adam(0.01, schedule="cosine"), gates=Pace(5, shrink=0.3)), 1, 10)
     gates = np.abs(net.state.parameters.gates)
     assert gates[1:].max() < 0.1 * gates[0]
 

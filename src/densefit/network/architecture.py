@@ -86,7 +86,7 @@ class Architecture:
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
-        """How each block of parameters is stored: layers, then the embedding's gates and table.
+        """How each block of parameters is stored: layers, then the embedding's gates, curves and levels.
 
         A bias is the weight of a constant input. Hidden layers are (inputs + 1, outputs), so that vectors
         run along their units; the last is (outputs, inputs + 1), so that a single output wastes no lanes.
@@ -94,7 +94,8 @@ class Architecture:
         shapes = [(n_in + 1, n_out) for n_in, n_out in zip(self.widths, self.widths[1:], strict=False)]
         shapes[-1] = shapes[-1][::-1]
         if self.embedding:
-            shapes += [(1, self.widths[0]), (1, self.embedding.n_table_rows * SLOT_WIDTH)]
+            tables = (self.embedding.curves, self.embedding.levels)
+            shapes += [(1, self.widths[0]), *((1, table.n_rows * SLOT_WIDTH) for table in tables)]
         return shapes
 
     @cached_property
@@ -129,4 +130,5 @@ class Parameters:
         self.shared = self.layers[last][n_row_outputs:, -1]
         """Outputs that are the same for every row: biases whose weights stay zero."""
         if architecture.embedding:
-            self.gates, self.table = self.blocks[-2][0], self.blocks[-1].reshape(-1, SLOT_WIDTH)
+            self.gates = self.blocks[-3][0]
+            self.curves, self.levels = (block.reshape(-1, SLOT_WIDTH) for block in self.blocks[-2:])

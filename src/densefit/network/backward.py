@@ -7,12 +7,13 @@ import numpy as np
 
 from densefit.engine.formulas import elementwise
 from densefit.engine.kernel import Op
-from densefit.engine.lookup import scatter
+from densefit.engine.lookup import scatter, sum_steps_backward
 from densefit.engine.memory import Slot, Span, aligned_zeros
 from densefit.engine.product import TILE_ROWS, product, product_transposed
 from densefit.engine.target import strip_of
 from densefit.network import graphs
 from densefit.network.architecture import Parameters
+from densefit.network.embedding import Embedding
 from densefit.network.forward import Forward
 from densefit.network.stages import Worker, by_column, everywhere
 
@@ -35,7 +36,9 @@ class Backward:
         self.last = len(forward.inputs) - 1
 
         n_blocks = len(architecture.shapes)
-        scattered = [0] if forward.form.sparse else [n_blocks - 1] if architecture.embedding else []
+        scattered = (
+            [0] if forward.form.sparse else [n_blocks - 2, n_blocks - 1] if architecture.embedding else []
+        )
         self.summed_blocks = scattered if update else list(range(n_blocks))
         if self.summed_blocks:
             self.gradient = Parameters(architecture)
@@ -122,7 +125,16 @@ class Backward:
         if embedding:
             ones = everywhere(np.ones(1, self.architecture.dtype))
             yield from self._consume(self.last + 1, worker, ones, forward.embedded)
-            of_slots = self.embedded_gradient[:, len(embedding.direct) :]
-            # One thread does it all: a slot's last row also adds a zero to the next slot's first.
-            slots = Span(0, embedding.n_slots if worker.thread == worker.n_threads - 1 else 0)
-            yield scatter(self.gradient.table, of_slots, forward.found, worker.all_rows, slots)
+            yield from self._table_gradients(worker, embedding)
+
+    def _table_gradients(self, worker: Worker, embedding: Embedding) -> Iterator[Op]:
+        """Rows of a chunk meet in a table's rows, so each table has one thread."""
+        forward, rows = self.forward, worker.all_rows
+        if worker.thread == 0:
+            layout, gradient = embedding.levels.layout, self.embedded_gradient[:, embedding.levels.inputs]
+            yield scatter(self.gradient.levels, gradient, forward.found_levels, len(layout), rows)
+        if worker.thread == worker.n_threads - 1:
+            layout, gradient = embedding.curves.layout, self.embedded_gradient[:, embedding.curves.inputs]
+            of_curves = aligned_zeros(self.gradient.curves.size, self.architecture.dtype)
+            yield scatter(of_curves, gradient, forward.found_knots, len(layout), rows)
+            yield sum_steps_backward(self.gradient.curves, of_curves, layout, len(layout), embedding.lanes)

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from densefit.engine.lookup import KNOT_GROUP, MAX_KNOTS, SLOT_WIDTH
-from densefit.engine.memory import round_up
 
 
 class Search(NamedTuple):
@@ -18,6 +17,22 @@ class Search(NamedTuple):
     inverse_gaps: np.ndarray
 
 
+class Slots(NamedTuple):
+    """The slots that share a table."""
+
+    layout: np.ndarray
+    """For each slot: its column, its first table row, and its count of knots or levels."""
+    n_rows: int
+    inputs: slice
+    """Where they stand among the first layer's inputs."""
+
+
+def _slots(columns: np.ndarray, counts: np.ndarray, sizes: Any, first_input: int) -> Slots:
+    layout = np.column_stack([columns, np.cumsum(sizes) - sizes, counts])
+    # A lookup may read the row after its own, so the table has one more.
+    return Slots(layout, int(sizes.sum()) + 1, slice(first_input, first_input + SLOT_WIDTH * len(columns)))
+
+
 @dataclass(frozen=True, eq=False)
 class Embedding:
     """Turns features into the first layer's inputs, each of which is then multiplied by a learned gate.
@@ -25,6 +40,10 @@ class Embedding:
     The inputs are, in order: the `direct` features, with zero for a missing value; a piecewise-linear
     curve of each of `curve_columns`, with `SLOT_WIDTH` values learned at each knot and for a missing
     value; and `SLOT_WIDTH` learned values for the level in each of `level_columns`.
+
+    A curve's parameters are steps: outwards from the middle knot, `value = carry * previous + gain * step`.
+    With carry 1 a step moves every knot beyond it, which suits trends and thresholds. With carry 0 it moves
+    its own knot alone, which suits values that behave like categories.
     """
 
     direct: np.ndarray
@@ -34,6 +53,8 @@ class Embedding:
     """Every curve's knots, increasing, one curve after another."""
     level_columns: np.ndarray
     level_counts: np.ndarray
+    lanes: np.ndarray
+    """Rows (carry, gain), with a column for each of a curve's `SLOT_WIDTH` inputs."""
 
     def check(self, n_features: int, dtype: np.dtype) -> None:
         """Refuse anything that could send a kernel outside its buffers."""
@@ -46,42 +67,33 @@ class Embedding:
             and ((self.knot_counts >= 1) & (self.knot_counts <= MAX_KNOTS)).all()
             and ((self.level_counts >= 1) & (self.level_counts <= 2**24)).all()
             and (self.knots.shape, self.knots.dtype) == ((self.knot_counts.sum(),), dtype)
+            and (self.lanes.shape, self.lanes.dtype) == ((2, SLOT_WIDTH), dtype)
+            and self.lanes.flags.c_contiguous
+            and (np.abs(self.lanes) <= 1).all()
             and (np.abs(self.knots) < 1e30).all()
             and (np.diff(self.knots)[self._place_in_curve[1:] > 0] > 1e-30).all()
         )
         if not valid:
             raise ValueError("the embedding's columns, knots or level counts are not consistent")
 
-    @property
-    def n_slots(self) -> int:
-        return len(self.curve_columns) + len(self.level_columns)
-
-    @property
-    def width(self) -> int:
-        return len(self.direct) + SLOT_WIDTH * self.n_slots
-
     @cached_property
     def input_features(self) -> np.ndarray:
         """The feature that each input comes from."""
-        return np.concatenate([self.direct, np.repeat(self.layout[:, 0], SLOT_WIDTH)])
-
-    @cached_property
-    def first_rows(self) -> np.ndarray:
-        """Where each slot starts in the table, and then where the last one ends."""
-        sizes = np.concatenate([round_up(self.knot_counts + 1, KNOT_GROUP), self.level_counts])
-        return np.concatenate([[0], np.cumsum(sizes)])
+        slots = np.concatenate([self.curve_columns, self.level_columns])
+        return np.concatenate([self.direct, np.repeat(slots, SLOT_WIDTH)])
 
     @property
-    def n_table_rows(self) -> int:
-        # A lookup reads the row after its own too, with weight zero at the table's end.
-        return int(self.first_rows[-1]) + 1
+    def width(self) -> int:
+        return len(self.input_features)
 
     @cached_property
-    def layout(self) -> np.ndarray:
-        """For each slot: its column, its first table row, and its count of knots or levels."""
-        columns = np.concatenate([self.curve_columns, self.level_columns])
-        counts = np.concatenate([self.knot_counts, self.level_counts])
-        return np.column_stack([columns, self.first_rows[:-1], counts])
+    def curves(self) -> Slots:
+        sizes = (self.knot_counts // KNOT_GROUP + 1) * KNOT_GROUP
+        return _slots(self.curve_columns, self.knot_counts, sizes, len(self.direct))
+
+    @cached_property
+    def levels(self) -> Slots:
+        return _slots(self.level_columns, self.level_counts, self.level_counts, self.curves.inputs.stop)
 
     @cached_property
     def _place_in_curve(self) -> np.ndarray:
@@ -89,36 +101,44 @@ class Embedding:
         return np.arange(len(self.knots)) - np.repeat(starts, self.knot_counts)
 
     @cached_property
-    def knot_rows(self) -> np.ndarray:
-        """The table row of each knot."""
-        return np.repeat(self.first_rows[: len(self.knot_counts)], self.knot_counts) + self._place_in_curve
-
-    @cached_property
     def search(self) -> Search:
-        n_curves = len(self.knot_counts)
-        knots = np.full(self.first_rows[n_curves] + 1, np.inf, self.knots.dtype)
-        knots[self.knot_rows] = self.knots
+        firsts = self.curves.layout[:, 1]
+        rows = np.repeat(firsts, self.knot_counts) + self._place_in_curve
+        knots = np.full(self.curves.n_rows, np.inf, self.knots.dtype)
+        knots[rows] = self.knots
         inverse_gaps = np.zeros_like(knots)
-        inverse_gaps[self.knot_rows] = 1 / (knots[self.knot_rows + 1] - self.knots)
-        heads = self.first_rows[:n_curves, None] + KNOT_GROUP * np.arange(KNOT_GROUP)
-        coarse = knots[np.where(heads < self.first_rows[1 : n_curves + 1, None], heads, -1)]
+        inverse_gaps[rows] = 1 / (knots[rows + 1] - self.knots)
+        heads = KNOT_GROUP * np.arange(KNOT_GROUP)
+        coarse = knots[np.where(heads < self.knot_counts[:, None], firsts[:, None] + heads, -1)]
         return Search(coarse, knots, inverse_gaps)
 
-    def evaluate(self, features: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The inputs before their gates in NumPy, and the slope of each along its own feature."""
-        direct = features[:, self.direct]
+    def curve_values(self, steps: np.ndarray) -> np.ndarray:
+        """The curves at their knots, by table row."""
+        values, (carry, gain) = steps.copy(), self.lanes
+        for _, first, count in self.curves.layout:
+            middle = first + count // 2
+            for side in (values[first : middle + 1][::-1], values[middle : first + count]):
+                for knot in range(1, len(side)):
+                    side[knot] += carry * side[knot - 1]
+        return values * gain
+
+    def evaluate(
+        self, features: np.ndarray, steps: np.ndarray, levels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The inputs before their gates in NumPy float64, and the slope of each along its own feature."""
+        direct, table = features[:, self.direct], self.curve_values(steps.astype(np.float64))
         values, slopes = [np.nan_to_num(direct)], [1.0 - np.isnan(direct)]
-        for slot, (column, first, count) in enumerate(self.layout):
-            x = features[:, column]
-            if slot >= len(self.curve_columns):
-                values.append(table[first + np.clip(np.nan_to_num(x), 0, count - 1).astype(int)])
-                slopes.append(np.zeros_like(values[-1]))
-                continue
-            knots = self.search.knots[first : first + count]
+        for column, first, count in self.curves.layout:
+            x, knots = features[:, column], self.search.knots[first : first + count]
             inside = np.clip(np.nan_to_num(x), knots[0], knots[-1])
             row = first + np.searchsorted(knots, inside, side="right") - 1
             slope = (table[row + 1] - table[row]) * self.search.inverse_gaps[row, None]
             curve = table[row] + slope * (inside - self.search.knots[row])[:, None]
             values.append(np.where(np.isnan(x)[:, None], table[first + count], curve))
             slopes.append(slope * (x == inside)[:, None])
+        for column, first, count in self.levels.layout:
+            values.append(
+                levels[first + np.clip(np.nan_to_num(features[:, column]), 0, count - 1).astype(int)]
+            )
+            slopes.append(np.zeros_like(values[-1]))
         return np.hstack(values), np.hstack(slopes)

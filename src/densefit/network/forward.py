@@ -7,7 +7,7 @@ import numpy as np
 
 from densefit.engine.formulas import across_targets, elementwise
 from densefit.engine.kernel import Op
-from densefit.engine.lookup import look_up
+from densefit.engine.lookup import look_up, sum_steps
 from densefit.engine.memory import Slot, Span, aligned_matrix, aligned_zeros, round_up
 from densefit.engine.product import product, product_transposed
 from densefit.engine.random import Noise, choose_rows
@@ -74,8 +74,12 @@ class Forward:
         stages.add(self._choose_rows)
         if architecture.embedding:
             self.embedded = self.buffer(widths[0])
-            n_slots = architecture.embedding.n_slots
-            self.found = [aligned_matrix(stages.chunk_size, n_slots, np.int32), self.buffer(n_slots)]
+            n_curves, n_levels = (
+                len(architecture.embedding.knot_counts),
+                len(architecture.embedding.level_counts),
+            )
+            self.found_knots = [aligned_matrix(stages.chunk_size, n_curves, np.int32), self.buffer(n_curves)]
+            self.found_levels = [aligned_matrix(stages.chunk_size, n_levels, np.int32)]
             stages.add(self._embed)
         elif not form.sparse:
             stages.add(self._gather)
@@ -113,11 +117,21 @@ class Forward:
     def _embed(self, worker: Worker) -> Iterator[Op]:
         embedding, rows = self.architecture.embedding, worker.own_rows
         assert embedding
-        n_direct, n_curves = len(embedding.direct), len(embedding.curve_columns)
-        yield pick(self.embedded, self.feed.X, self.order, rows, embedding.direct, n_direct)
-        operands = (self.embedded[:, n_direct:], self.found, self.feed.X, self.order, self.parameters.table)
-        yield look_up(*operands, embedding.layout, list(embedding.search), rows, Span(0, n_curves))
-        yield look_up(*operands, embedding.layout, [], rows, Span(n_curves, embedding.n_slots))
+        yield pick(self.embedded, self.feed.X, self.order, rows, embedding.direct, len(embedding.direct))
+        curves = aligned_zeros(self.parameters.curves.size, self.architecture.dtype)
+        yield sum_steps(
+            curves,
+            self.parameters.curves,
+            embedding.curves.layout,
+            len(embedding.curves.layout),
+            embedding.lanes,
+        )
+        for slots, found, table, search in (
+            (embedding.curves, self.found_knots, curves, list(embedding.search)),
+            (embedding.levels, self.found_levels, self.parameters.levels, []),
+        ):
+            into, n_slots = self.embedded[:, slots.inputs], len(slots.layout)
+            yield look_up(into, found, self.feed.X, self.order, table, slots.layout, n_slots, search, rows)
         gated: list = [self.embedded, by_column(self.parameters.gates)]
         yield elementwise(graphs.MULTIPLY, rows, Span(0, embedding.width), gated, [self.inputs[0]])
 

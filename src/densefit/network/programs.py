@@ -13,6 +13,7 @@ from densefit.network import graphs
 from densefit.network.backward import Backward
 from densefit.network.dataset import Form
 from densefit.network.forward import Forward
+from densefit.network.settings import EMBEDDING_PARTS
 from densefit.network.stages import Stages, Worker, by_column, by_row
 from densefit.network.state import WORKING, State
 from densefit.optimizers import Optimizer
@@ -71,10 +72,10 @@ class TrainingProgram:
         architecture, form = self.state.architecture, self.form
         assert form.optimizer
         n_layers = len(architecture.widths) - 1
-        kind = "layer" if block < n_layers else ("gate", "table")[block - n_layers]
-        unused = {"layer": ("shrink",), "gate": ("l1", "l2", "decay"), "table": ("l1", "l2", "shrink")}[kind]
-        sources = {name: name for name in form.coefficients if name not in unused}
-        sources["rate"] = "rate" if kind == "layer" else f"{kind}_rate"
+        kind = "layer" if block < n_layers else EMBEDDING_PARTS[block - n_layers]
+        # A coefficient named "kind.name" is for blocks of that kind alone.
+        named = {name: name.removeprefix(f"{kind}.") for name in form.coefficients}
+        sources = {short: name for name, short in named.items() if "." not in short}
 
         # Biases are the last row of a hidden layer's block, and the last column of the last layer's.
         masks = [aligned_zeros(size, architecture.dtype) for size in architecture.shapes[block]]

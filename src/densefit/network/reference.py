@@ -36,7 +36,9 @@ class _Pass:
         self.layers = [layer.astype(np.float64) for layer in parameters.layers]
         self.inputs = X.astype(np.float64)
         if architecture.embedding:
-            values, slopes = architecture.embedding.evaluate(self.inputs, parameters.table.astype(np.float64))
+            values, slopes = architecture.embedding.evaluate(
+                self.inputs, parameters.curves, parameters.levels
+            )
             self.inputs, self.input_slopes = values * parameters.gates, slopes * parameters.gates
         self.z: list[np.ndarray] = []
         self.h: list[np.ndarray] = []

@@ -17,6 +17,12 @@ Custom = Mapping[str, Any] | Iterable[Any]
 """Users' own activations and likelihoods, alone or under their saved names."""
 
 
+class RestoredState(State):
+    """A state read back, with the residual spread that its network had recorded."""
+
+    dispersion: np.ndarray | None = None
+
+
 def _name(formula: Any) -> str:
     return getattr(formula, "__name__", type(formula).__name__)
 
@@ -50,11 +56,13 @@ def resolve(description: dict[str, Any], registry: Mapping[str, Any], custom: Ma
 
 
 def _arrays(parameters: Parameters) -> list[np.ndarray]:
-    """Layers as (outputs, inputs + 1) with the bias last, then the embedding's gates and table."""
-    return parameters.layers + ([parameters.gates, parameters.table] if hasattr(parameters, "table") else [])
+    """Layers as (outputs, inputs + 1) with the bias last, then the embedding's gates, curves and levels."""
+    return parameters.layers + (
+        [parameters.gates, parameters.curves, parameters.levels] if hasattr(parameters, "gates") else []
+    )
 
 
-def to_state(state: State, as_objects: bool = False) -> dict[str, Any]:
+def to_state(state: State, as_objects: bool = False, dispersion: np.ndarray | None = None) -> dict[str, Any]:
     """With `as_objects`, formulas stay as they are, for pickle."""
     architecture = state.architecture
     activations: list[Any] = list(architecture.activations)
@@ -80,6 +88,7 @@ def to_state(state: State, as_objects: bool = False) -> dict[str, Any]:
         and {field.name: getattr(embedding, field.name) for field in dataclasses.fields(embedding)},
         "parameters": list(map(copy.copy, _arrays(state.parameters))),
         "moments": {name: list(map(copy.copy, _arrays(moment))) for name, moment in state.moments.items()},
+        "dispersion": dispersion,
         "seed": state.seed,
         "step": state.step,
         "epoch": state.epoch,
@@ -103,7 +112,11 @@ def from_state(saved: dict[str, Any], custom: Mapping[str, Any] | None) -> State
         if sum(array.size for array in arrays) != architecture.n_parameters:
             raise ValueError("the arrays do not have the sizes that the layers need")
 
-    state = State(architecture, saved["seed"])
+    state = RestoredState(architecture, saved["seed"])
+    if saved["dispersion"] is not None:
+        state.dispersion = spread = np.array(saved["dispersion"], np.float64)
+        if spread.shape != architecture.sizes[-1:] or not (np.isfinite(spread) & (spread > 0)).all():
+            raise ValueError("the dispersion must be one positive number per target")
     state.moments = {name: Parameters(architecture) for name in saved["moments"]}
     state.step, state.epoch = saved["step"], saved["epoch"]
     filled = [state.parameters, *state.moments.values()]

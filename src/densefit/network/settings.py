@@ -1,6 +1,7 @@
 """How to train: the choices that stay fixed during a fit, and the numbers they give at each step."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,19 @@ from densefit.optimizers import Adam, Optimizer, check_range
 def check_count(name: str, value: object, low: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < low:
         raise ValueError(f"{name} must be a whole number, at least {low}; got {value!r}")
+
+
+EMBEDDING_PARTS = ("gates", "curves", "levels")
+
+
+class Pace(NamedTuple):
+    """How one part of an embedding learns."""
+
+    rate: float = 1.0
+    """Its learning rate, relative to the layers'."""
+    decay: float = 0.0
+    shrink: float = 0.0
+    """A proximal L1 penalty: each step moves a value this many times its learning rate towards zero."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +43,9 @@ class Settings:
     dropout: float = 0.0
     averaging: float = 0.0
     """If positive, the network's weights are a moving average over about this many steps."""
-    table_rate: float = 1.0
-    gate_rate: float = 1.0
-    """Learning rates of the embedding's table and gates, relative to the layers'."""
-    gate_penalty: float = 0.0
-    """Each step moves the gates this many times their learning rate towards zero."""
+    gates: Pace = field(default_factory=Pace)
+    curves: Pace = field(default_factory=Pace)
+    levels: Pace = field(default_factory=Pace)
     trunk_heads: int | None = None
     """If given, only this many of the likelihood's heads send gradient into the hidden layers."""
 
@@ -42,7 +54,7 @@ class Settings:
             raise TypeError(f"optimizer must be an SGD, Adam or AdamW object, got {self.optimizer!r}")
         if self.batch_size is not None:
             check_count("batch_size", self.batch_size)
-        for name in ("l1", "l2", "l2_over_batch", "averaging", "table_rate", "gate_rate", "gate_penalty"):
+        for name in ("l1", "l2", "l2_over_batch", "averaging"):
             check_range(name, getattr(self, name))
         check_range("dropout", self.dropout, below=1)
 
@@ -51,16 +63,23 @@ class Settings:
         return (*self.optimizer.moments, *([WORKING] if self.averaging else []))
 
     def coefficients(
-        self, step: np.ndarray, progress: np.ndarray, n_rows: np.ndarray, mean_weight: float
+        self, step: np.ndarray, progress: np.ndarray, n_rows: np.ndarray, mean_weight: float, embedded: bool
     ) -> dict[str, Array]:
-        """What the compiled step reads, for steps with these numbers and batch sizes. Absent terms have no entry."""
+        """What the compiled step reads at each of some steps. A term that is absent has no entry."""
         rate = self.optimizer.rate(progress)
-        values = {"scale": 1 / (n_rows * mean_weight), "rate": rate, **self.optimizer.coefficients(step)}
-        values |= {"table_rate": rate * self.table_rate, "gate_rate": rate * self.gate_rate}
-        sizes = {"l1": self.l1, "decay": self.optimizer.weight_decay, "shrink": self.gate_penalty}
+        values = {
+            "scale": 1 / (n_rows * mean_weight),
+            "layer.rate": rate,
+            **self.optimizer.coefficients(step),
+        }
+        sizes = {"layer.l1": self.l1, "layer.decay": self.optimizer.weight_decay}
+        for part in EMBEDDING_PARTS if embedded else ():
+            pace = getattr(self, part)
+            values[f"{part}.rate"] = rate * pace.rate
+            sizes |= {f"{part}.decay": pace.decay, f"{part}.shrink": pace.shrink}
         values |= {name: size for name, size in sizes.items() if size}
         if self.l2 or self.l2_over_batch:
-            values["l2"] = self.l2 + self.l2_over_batch / n_rows
+            values["layer.l2"] = self.l2 + self.l2_over_batch / n_rows
         if self.dropout:
             values |= {"dropout": self.dropout, "dropout_boost": 1 / (1 - self.dropout)}
         if self.averaging:

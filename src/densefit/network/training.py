@@ -149,8 +149,9 @@ class _Schedule:
         n_rows = np.minimum(self.batch_size, len(self.data) - index % self.per_epoch * self.batch_size)
         low, high = self.progress
         progress = low + (high - low) * np.maximum((index + 0.5) / max(self.n_steps, 1), least_progress)
+        embedded = self.state.architecture.embedding is not None
         values = self.settings.coefficients(
-            self.steps_before + 1.0 + index, progress, n_rows, self.data.mean_weight
+            self.steps_before + 1.0 + index, progress, n_rows, self.data.mean_weight, embedded
         )
         self.first, self.names = first, tuple(values)
         self.table = np.empty((len(values), count), self.state.architecture.dtype).T
