@@ -2,8 +2,11 @@
 
 from densefit.likelihoods.base import Layout, Likelihood
 from densefit.likelihoods.classes import Bernoulli, Categorical
-from densefit.likelihoods.counts import Poisson
-from densefit.likelihoods.real import AbsoluteError, Gaussian, SquaredError
+from densefit.likelihoods.counts import NegativeBinomial, Poisson, ZeroInflatedPoisson
+from densefit.likelihoods.flexible import GaussianMixture, Quantile
+from densefit.likelihoods.multivariate import MultivariateGaussian
+from densefit.likelihoods.positive import Beta, Gamma, LogNormal, Tweedie
+from densefit.likelihoods.real import AbsoluteError, Gaussian, Laplace, SquaredError, StudentT
 
 LIKELIHOODS: dict[str, type[Likelihood]] = {
     "squared_error": SquaredError,
@@ -12,6 +15,17 @@ LIKELIHOODS: dict[str, type[Likelihood]] = {
     "bernoulli": Bernoulli,
     "categorical": Categorical,
     "poisson": Poisson,
+    "multivariate_gaussian": MultivariateGaussian,
+    "negative_binomial": NegativeBinomial,
+    "zero_inflated_poisson": ZeroInflatedPoisson,
+    "gamma": Gamma,
+    "lognormal": LogNormal,
+    "tweedie": Tweedie,
+    "beta": Beta,
+    "laplace": Laplace,
+    "student_t": StudentT,
+    "gaussian_mixture": GaussianMixture,
+    "quantile": Quantile,
 }
 
 
@@ -25,4 +39,26 @@ def as_likelihood(choice: str | Likelihood) -> Likelihood:
     return choice
 
 
-__all__ = ["LIKELIHOODS", "Layout", "Likelihood", "as_likelihood"]
+__all__ = [
+    "LIKELIHOODS",
+    "AbsoluteError",
+    "Bernoulli",
+    "Beta",
+    "Categorical",
+    "Gamma",
+    "Gaussian",
+    "GaussianMixture",
+    "Laplace",
+    "Layout",
+    "Likelihood",
+    "LogNormal",
+    "MultivariateGaussian",
+    "NegativeBinomial",
+    "Poisson",
+    "Quantile",
+    "SquaredError",
+    "StudentT",
+    "Tweedie",
+    "ZeroInflatedPoisson",
+    "as_likelihood",
+]

@@ -2,13 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from densefit.distributions import Distribution, UnavailableError
+from densefit.distributions.scipy_family import SciPyFamily
 from densefit.formula import Array
 
 Heads: TypeAlias = Sequence[Array]
+
+
+def scale_of(log_scale: np.ndarray) -> np.ndarray:
+    """exp(log_scale) for a distribution, kept where its square is positive and finite."""
+    return np.exp(np.clip(log_scale, -80.0, 80.0))
 
 
 class Layout(NamedTuple):
@@ -50,6 +57,8 @@ class Likelihood(ABC):
     """What the estimators may do to the target without leaving the family: centre and scale it, or only scale it."""
     log_link: ClassVar[bool] = False
     """Whether adding c to the first head multiplies the mean by exp(c)."""
+    has_dispersion: ClassVar[bool] = False
+    """Whether the spread is no output of the network, and comes from `fit_dispersion`."""
     takes_labels: ClassVar[bool] = False
     """Whether a single column of class numbers may stand for one-hot targets."""
 
@@ -82,3 +91,35 @@ class Likelihood(ABC):
     def in_units(self, scale: np.ndarray) -> "Likelihood":
         """The equivalent likelihood for `y / scale`. It differs only if a setting is in the target's units."""
         return self
+
+    def fit_dispersion(
+        self, y: np.ndarray, heads: Heads, weight: np.ndarray, exposure: np.ndarray | None = None
+    ) -> np.ndarray | None:
+        """The spread of the residuals, one number per target, to be passed to `distribution`."""
+        return None
+
+    def predictive(self, *heads: Any, **extras: Any) -> Any:
+        """The target's distribution: a frozen one of scipy.stats, or a `Distribution`.
+
+        It gets `exposure` if that is among the likelihood's `extras`, and `dispersion` if it has one.
+        """
+        raise UnavailableError(
+            f"{type(self).__name__} predicts only a mean; for a distribution, give it a method "
+            "predictive(*heads) that returns a frozen scipy.stats distribution"
+        )
+
+    def distribution(self, *heads: np.ndarray, exposure: Any = None, dispersion: Any = None) -> Distribution:
+        """The distribution for heads shaped (n_rows, width), or (n_members, n_rows, width) for `pool`."""
+        extras = {}
+        if "exposure" in self.extras:
+            extras["exposure"] = np.asarray(1.0 if exposure is None else exposure, np.float64)
+        elif exposure is not None:
+            raise ValueError(f"the likelihood {type(self).__name__} does not take exposure")
+        shape = np.shape(heads[0])
+        if self.has_dispersion:
+            if dispersion is None:
+                raise ValueError(f"{type(self).__name__} takes its spread from residuals, so call fit first")
+            extras["dispersion"] = np.asarray(dispersion, np.float64)
+        extras = {name: np.broadcast_to(values, shape) for name, values in extras.items()}
+        made = self.predictive(*(np.array(head, np.float64) for head in heads), **extras)
+        return made if isinstance(made, Distribution) else SciPyFamily.of(made, shape)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from densefit.distributions import Distribution, classes
 from densefit.formula import Array, logsumexp, sigmoid, softplus
 from densefit.likelihoods import starts
 from densefit.likelihoods.base import Heads, Likelihood
@@ -20,6 +21,9 @@ class Bernoulli(Likelihood):
 
     def mean(self, logit: Array) -> Array:
         return sigmoid(logit)
+
+    def predictive(self, logit: Array) -> Distribution:
+        return classes.Bernoulli(logit)
 
     def supports(self, y: np.ndarray) -> np.ndarray:
         return (y >= 0) & (y <= 1)
@@ -41,6 +45,9 @@ class Categorical(Likelihood):
     def mean(self, logits: Array) -> Array:
         shifted = np.exp(logits - np.max(logits, axis=-1, keepdims=True))
         return shifted / np.sum(shifted, axis=-1, keepdims=True)
+
+    def predictive(self, logits: Array) -> Distribution:
+        return classes.Categorical(logits - logsumexp(logits))
 
     def supports(self, y: np.ndarray) -> np.ndarray:
         return (y >= 0) & (np.abs(y.sum(axis=1, keepdims=True) - 1) < 1e-3)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from densefit.archive import write_archive
+from densefit.distributions import Distribution
 from densefit.likelihoods import Likelihood
 from densefit.network import reference, saving
 from densefit.network.architecture import ActivationChoice, Architecture
@@ -22,6 +23,7 @@ from densefit.optimizers import Adam, Optimizer
 
 # A fit whose loss stays finite has still diverged if it ends this many times worse than it began.
 _BLOW_UP = 1e4
+_DISPERSION_ROWS = 1024
 
 
 class _Views(list[np.ndarray]):
@@ -66,6 +68,8 @@ class Network:
         self.state, self.architecture = state, state.architecture
         self.sizes, self.likelihood = state.architecture.sizes, state.architecture.likelihood
         self.evaluator, self.trainer = Evaluator(state), Trainer(state)
+        self.dispersion = state.dispersion if isinstance(state, saving.RestoredState) else None
+        """The spread of the last fit's residuals, for likelihoods that do not predict their own."""
 
     @property
     def weights(self) -> list[np.ndarray]:
@@ -98,6 +102,26 @@ class Network:
         """
         means = self.evaluator.features(as_features(self.architecture, X), "mean", n_jobs)
         return means if exposure is None else means * self._exposure(exposure, len(means))
+
+    def predict_dist(self, X: Any, exposure: Any = None, *, n_jobs: int | None = None) -> Distribution:
+        """Each row's distribution, with `mean`, `std`, `logpdf`, `cdf`, `ppf`, `interval` and `sample`.
+
+        Without `exposure`, a count's distribution is for one unit of it.
+        """
+        outputs = self.evaluator.features(as_features(self.architecture, X), "outputs", n_jobs)
+        return self.likelihood.distribution(
+            *self.architecture.layout.blocks(outputs),
+            exposure=None if exposure is None else self._exposure(exposure, len(outputs)),
+            dispersion=self.dispersion,
+        )
+
+    def predict_quantiles(self, X: Any, levels: Any, exposure: Any = None) -> np.ndarray:
+        """Shaped (n_rows, n_levels), or (n_rows, n_targets, n_levels) for several targets."""
+        return self.predict_dist(X, exposure).quantiles(levels)
+
+    def predict_interval(self, X: Any, coverage: float = 0.9, exposure: Any = None) -> np.ndarray:
+        """The likelihood's own central interval, uncalibrated: (n_rows, 2), or (n_rows, n_targets, 2)."""
+        return self.predict_dist(X, exposure).interval(coverage)
 
     def _exposure(self, exposure: Any, n_rows: int) -> np.ndarray:
         if "exposure" not in self.likelihood.extras:
@@ -193,7 +217,23 @@ class Network:
             before.restore()
             self.state.restart()
             raise
+        if self.likelihood.has_dispersion:
+            self._fit_dispersion(validation or data, len(validation) if validation else _DISPERSION_ROWS)
         return history
+
+    def _fit_dispersion(self, data: Dataset, most_rows: int) -> None:
+        assert data.y is not None
+        rows = np.arange(len(data)) if data.weight is None else np.flatnonzero(data.weight)
+        if len(rows) > most_rows:
+            # Steps of the golden ratio spread evenly, and cannot fall in time with a cycle in the rows.
+            rows = rows[(np.arange(most_rows) * 0.6180339887498949 % 1 * len(rows)).astype(np.intp)]
+        outputs = self.evaluator.rows(Dataset(data.X, rows=rows.astype(np.int32)), "outputs", 1)
+        self.dispersion = self.likelihood.fit_dispersion(
+            data.y[rows],
+            self.architecture.layout.blocks(outputs),
+            np.ones((len(rows), 1)) if data.weight is None else data.weight[rows],
+            data.extras["exposure"][rows] if "exposure" in data.extras else None,
+        )
 
     def _validation(
         self, data: Dataset, X: Any, y: Any, extras: dict[str, Any], patience: int | None
@@ -225,7 +265,9 @@ class Network:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the weights and the optimiser's state to one file, which `densefit.load` opens."""
-        write_archive(path, {"kind": "network", "network": saving.to_state(self.state)})
+        write_archive(
+            path, {"kind": "network", "network": saving.to_state(self.state, dispersion=self.dispersion)}
+        )
 
     @classmethod
     def of(cls, state: State) -> "Network":
@@ -234,7 +276,7 @@ class Network:
         return network
 
     def __getstate__(self) -> dict[str, Any]:
-        return saving.to_state(self.state, as_objects=True)
+        return saving.to_state(self.state, as_objects=True, dispersion=self.dispersion)
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self._adopt(saving.from_state(saved, None))

@@ -1,0 +1,43 @@
+"""A distribution known only by some of its quantiles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from densefit.distributions.base import ClosedForm, Distribution
+
+
+@dataclass(eq=False, repr=False)
+class Quantiles(ClosedForm):
+    """`values[k]` is the quantile at `levels[k]`, and `mean` gives the median, as `predict` does.
+
+    Between and beyond the levels, values are linear in the normal score, which is exact for a Gaussian.
+    """
+
+    values: np.ndarray
+    levels: tuple[float, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape[1:]
+
+    def _segment(self, n_passed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The score and value at which a segment starts, and its rise per unit of score."""
+        scores, k = scipy.special.ndtri(self.levels), np.clip(n_passed - 1, 0, len(self.levels) - 2)
+        low, high = (np.take_along_axis(self.values, end[None], axis=0)[0] for end in (k, k + 1))
+        return scores[k], low, (high - low) / np.diff(scores)[k]
+
+    def _mean(self) -> np.ndarray:
+        return self.values[self.levels.index(0.5)]
+
+    def _cdf(self, y: np.ndarray) -> np.ndarray:
+        score, value, rise = self._segment((self.values <= y).sum(axis=0))
+        return scipy.special.ndtr(score + (y - value) / np.maximum(rise, 1e-300))
+
+    def _ppf(self, q: np.ndarray) -> np.ndarray:
+        score, value, rise = self._segment(np.searchsorted(self.levels, q, side="right"))
+        return value + rise * (scipy.special.ndtri(q) - score)
+
+    def _pooled(self) -> Distribution:
+        return Quantiles(self.values.mean(axis=1), self.levels)
