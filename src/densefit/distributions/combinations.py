@@ -63,7 +63,7 @@ class Mixture(Distribution):
             chosen = generator.integers(self.components.shape[0], size=(*self.shape[:-1], 1))
         else:
             chosen = (self.weights.cumsum(axis=0)[:-1] < generator.random(self.shape)).sum(axis=0)
-        index = (..., chosen, *np.indices(self.shape, sparse=True))
+        index: Any = (..., chosen, *np.indices(self.shape, sparse=True))
         return self.components._map(lambda array: array[index])._draw(generator)
 
 
@@ -113,22 +113,21 @@ class Affine(ClosedForm):
     def _draw(self, generator: np.random.Generator) -> np.ndarray:
         return self.shift + self.scale * self.standard._draw(generator)
 
-    def _pooled(self) -> Distribution | None:
-        if (self.shift != self.shift[:1]).any() or (self.scale != self.scale[:1]).any():
-            return None
+    def _pooled(self) -> Distribution:
         return Affine(pool(self.standard), self.shift[0], self.scale[0], self.bounds)
 
 
 def affine(distribution: Distribution, shift: Any = 0.0, scale: Any = 1.0) -> Distribution:
     """The distribution of `shift + scale * y`. Each is a number, or has one entry per target."""
-    shift, scale = np.asarray(shift, np.float64), np.asarray(scale, np.float64)
+    shift, scale = np.ravel(shift).astype(np.float64), np.ravel(scale).astype(np.float64)
     if not (np.isfinite(shift).all() and np.isfinite(scale).all() and (scale > 0).all()):
         raise ValueError(f"a change of units needs a finite shift and a positive scale, got {shift}, {scale}")
     if not shift.any() and (scale == 1).all():
         return distribution
     if distribution.is_discrete:
         raise ValueError("counts and classes cannot be shifted or scaled")
-    low, high = (shift + scale * end for end in distribution.support)
+    ends = (shift + scale * end for end in distribution.support)
+    low, high = (end[0] if (end == end[0]).all() else end for end in ends)
     shape = distribution.shape
     return Affine(distribution, np.broadcast_to(shift, shape), np.broadcast_to(scale, shape), (low, high))
 

@@ -54,7 +54,7 @@ class Likelihood(ABC):
     cancels: ClassVar[bool] = False
     """Whether large terms of the loss cancel, so that it must be computed in float64."""
     scaling: ClassVar[Literal["shift", "scale", "none"]] = "none"
-    """What the estimators may do to the target without leaving the family: centre and scale it, or only scale it."""
+    """What may be done to the target without leaving the family: centre and scale it, or only scale it."""
     log_link: ClassVar[bool] = False
     """Whether adding c to the first head multiplies the mean by exp(c)."""
     has_dispersion: ClassVar[bool] = False
@@ -89,7 +89,7 @@ class Likelihood(ABC):
         return [0.0] * self.layout(n_targets).n_heads
 
     def in_units(self, scale: np.ndarray) -> "Likelihood":
-        """The equivalent likelihood for `y / scale`. It differs only if a setting is in the target's units."""
+        """The equivalent likelihood for `y / scale`. Only a setting in the target's units changes."""
         return self
 
     def fit_dispersion(

@@ -80,7 +80,8 @@ class Quantile(Likelihood):
         levels = np.union1d(np.asarray(self.levels, np.float64), [0.5])
         if not 2 <= len(levels) <= MAX_LEVELS or not 0 < levels[0] < levels[-1] < 1:
             raise ValueError(
-                f"levels must be 1 to {MAX_LEVELS - 1} numbers between 0 and 1 besides 0.5, got {self.levels!r}"
+                f"levels must be 1 to {MAX_LEVELS - 1} numbers between 0 and 1, besides the median; "
+                f"got {self.levels!r}"
             )
         object.__setattr__(self, "levels", tuple(levels.tolist()))
 

@@ -40,7 +40,7 @@ def _laplace_start(y: np.ndarray, weight: np.ndarray) -> list[np.ndarray]:
 
 @dataclass(frozen=True)
 class SquaredError(Likelihood):
-    """(y - f)^2, summed over targets. It predicts a Gaussian whose sigma is the residuals' root mean square."""
+    """(y - f)^2, summed over targets. It predicts a Gaussian with the residuals' root mean square."""
 
     scaling = "shift"
     has_dispersion = True
