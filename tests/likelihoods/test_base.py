@@ -87,3 +87,12 @@ def test_tweedie_loss_is_the_weighted_deviance():
     y, rate, exposure = np.array([0, 0.3, 8]), np.array([0.5, 2, 3]), np.array([0.5, 1, 1.5])
     expected = mean_tweedie_deviance(y / exposure, rate, sample_weight=exposure, power=1.3)
     assert Tweedie(1.3).loss(y, np.log(rate), exposure).mean() == pytest.approx(expected)
+
+
+def test_dispersion_is_the_same_for_sparse_rows():
+    from scipy import sparse
+
+    nets = [Network([1, 1], likelihood="tweedie", random_state=0) for _ in range(2)]
+    for net, rows in zip(nets, (X, sparse.csr_array(X)), strict=True):
+        net.fit(rows, np.abs(X), epochs=0, exposure=X + 2)
+    assert nets[0].dispersion == pytest.approx(nets[1].dispersion, rel=1e-5)
