@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from densefit.activations import ELU, LeakyReLU, Softplus
     from densefit.archive import ModelFileError
+    from densefit.estimators import Classifier, Recipe, Regressor
     from densefit.formula import TraceError
     from densefit.likelihoods import Likelihood
+    from densefit.loading import load
     from densefit.network import DivergenceError, History, Network
     from densefit.optimizers import SGD, Adam, AdamW
     from densefit.tables import read_table
@@ -18,8 +20,10 @@ __version__ = "0.1.0"
 _HOMES = {
     "activations": ("ELU", "LeakyReLU", "Softplus"),
     "archive": ("ModelFileError",),
+    "estimators": ("Classifier", "Recipe", "Regressor"),
     "formula": ("TraceError",),
     "likelihoods": ("Likelihood",),
+    "loading": ("load",),
     "network": ("DivergenceError", "History", "Network"),
     "optimizers": ("SGD", "Adam", "AdamW"),
     "tables": ("read_table",),
@@ -29,14 +33,18 @@ __all__ = [
     "SGD",
     "Adam",
     "AdamW",
+    "Classifier",
     "DivergenceError",
     "History",
     "LeakyReLU",
     "Likelihood",
     "ModelFileError",
     "Network",
+    "Recipe",
+    "Regressor",
     "Softplus",
     "TraceError",
+    "load",
     "read_table",
 ]
 

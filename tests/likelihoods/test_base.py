@@ -48,7 +48,7 @@ def test_dispersion_comes_from_validation_rows_or_rows_with_weight():
     net.fit(X, y, epochs=0)
     assert net.predict_dist(X).std()[0] == pytest.approx(np.sqrt(17), rel=0.05)
     net.fit(X, y, epochs=0, sample_weight=y > 0)
-    assert net.dispersion == pytest.approx([1])
+    assert net.state.dispersion == pytest.approx([1])
     net.fit(X, y, epochs=0, X_val=X[:2], y_val=[3, -3])
     assert net.predict_interval(X, 0.95)[0] == pytest.approx(stats.norm.interval(0.95, 0, 3))
 
@@ -95,4 +95,4 @@ def test_dispersion_is_the_same_for_sparse_rows():
     nets = [Network([1, 1], likelihood="tweedie", random_state=0) for _ in range(2)]
     for net, rows in zip(nets, (X, sparse.csr_array(X)), strict=True):
         net.fit(rows, np.abs(X), epochs=0, exposure=X + 2)
-    assert nets[0].dispersion == pytest.approx(nets[1].dispersion, rel=1e-5)
+    assert nets[0].state.dispersion == pytest.approx(nets[1].state.dispersion, rel=1e-5)

@@ -57,7 +57,7 @@ def world(likelihood, n_rows=40, seed=0, dtype="float64"):
     net.weights[0] *= 0.4
     net.biases[0] = generator.uniform(0.2, 0.9, len(net.biases[0]))
     net.state.parameters.shared[:] = generator.uniform(-0.7, 0.7, len(net.state.parameters.shared))
-    net.dispersion = np.full(N_TARGETS, 0.7) if likelihood.has_dispersion else None
+    net.state.dispersion = np.full(N_TARGETS, 0.7) if likelihood.has_dispersion else None
     X = generator.uniform(-1, 1, (n_rows, 2))
     y = net.predict_dist(X).sample(1, seed + 1)[0]
     if likelihood.takes_labels:
@@ -108,7 +108,9 @@ def test_density_sums_to_the_cdf(likelihood):
 def test_quantiles_invert_the_cdf_of_one_model_and_of_a_pool(likelihood):
     net, X, _ = world(likelihood)
     heads = np.random.default_rng(0).normal(0, 0.7, (net.architecture.layout.n_heads, 4, len(X), N_TARGETS))
-    members = likelihood.distribution(*heads[..., : net.architecture.layout.width], dispersion=net.dispersion)
+    members = likelihood.distribution(
+        *heads[..., : net.architecture.layout.width], dispersion=net.state.dispersion
+    )
     q = np.linspace(0.02, 0.98, len(X))
     for dist in (net.predict_dist(X), pool(members)):
         x = dist.ppf(q)
@@ -184,7 +186,7 @@ def test_extreme_outputs_and_targets_stay_finite(likelihood):
     n_outputs = likelihood.layout(N_TARGETS).n_row_outputs
     net = Network([n_outputs, N_TARGETS], likelihood=likelihood)
     net.weights[0] = np.eye(n_outputs)
-    net.dispersion = np.ones(N_TARGETS)
+    net.state.dispersion = np.ones(N_TARGETS)
     generator = np.random.default_rng(0)
     X = generator.choice([-1e4, 0.0, 1e4], (200, n_outputs))
     y = generator.choice([0.0, 1e-6, 1.0, 1e6], (200, N_TARGETS))

@@ -91,7 +91,7 @@ def elementwise(
 ) -> Op:
     """`outputs[k][r, c] = graph(*(x[r, c] for x in inputs))[k]` over a rectangle.
 
-    Inputs may be broadcast, with a zero stride. With `noise`, the graph has one more input, uniform on [0, 1).
+    Inputs may be broadcast by a zero stride. With `noise`, the graph has an extra input, uniform on [0, 1).
     """
     constant = tuple(map(_is_constant_along, inputs))
     return _elementwise(graph, constant, rows, columns, inputs, outputs, list(noise or ()))

@@ -13,14 +13,14 @@ from densefit.engine.memory import Slot, Span, aligned_zeros, round_up
 from densefit.engine.target import host, lanes_of, strip_of
 
 TILE_ROWS = 6
-BLOCK_ROWS = int(__import__("os").environ.get("MC", 48))
-BLOCK_DEPTH = int(__import__("os").environ.get("KC", 1024))
+BLOCK_ROWS = 48
+BLOCK_DEPTH = 1024
 FEW_ROWS = 4
 """Up to this many rows, dot products cost less than transposing the right-hand matrix."""
 
 
 class Window:
-    """One thread's block of a product. A consumer reads `values[rows, columns]`, by the result's own indices."""
+    """One thread's block of a product. A consumer reads `values[rows, columns]`, by the result's indices."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self.rows, self.columns, self.values = Span(), Span(), Slot(dtype)

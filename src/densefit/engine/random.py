@@ -20,7 +20,7 @@ def _mix(x: Value) -> Value:
 
 
 class Noise(NamedTuple):
-    """Random numbers that depend only on the epoch's key, a stream, a row's place in the epoch and a column."""
+    """Random numbers that depend only on a key, a stream, a row's place in the epoch and a column."""
 
     key: np.ndarray
     stream: int

@@ -17,7 +17,7 @@ _SPINS, _YIELDS, _SLEEP_MICROSECONDS = 100, 20_000, 100
 
 
 def usable_threads(n_jobs: int | None, n_useful: int = 2**31) -> int:
-    """What `n_jobs` asks for, within CPU affinity, container quotas and the share that joblib gives a worker."""
+    """What `n_jobs` asks for, within CPU affinity, container quotas and a joblib worker's share."""
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a whole number other than 0, got {n_jobs!r}")
     if n_jobs == 1 or n_useful <= 1:

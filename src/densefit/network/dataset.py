@@ -7,6 +7,7 @@ import numpy as np
 
 from densefit.engine.memory import Span, aligned_zeros
 from densefit.engine.rows import flag_nonfinite
+from densefit.likelihoods import Likelihood
 from densefit.network.architecture import Architecture
 
 MAX_ROWS = 2**30
@@ -19,6 +20,7 @@ class Form(NamedTuple):
     labels: bool = False
     weighted: bool = False
     extras: tuple[str, ...] = ()
+    objective: Likelihood | None = None
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,16 @@ class Dataset:
     mean_weight: float = 1.0
     extras: dict[str, np.ndarray] = field(default_factory=dict)
     rows: np.ndarray | None = None
+    objective: Likelihood | None = None
+    """A loss over the same raw outputs, to use in place of the likelihood's own."""
 
     def __len__(self) -> int:
         return self.X.shape[0] if self.rows is None else len(self.rows)
 
     @property
     def form(self) -> Form:
-        return Form(
-            not isinstance(self.X, np.ndarray), self.labels, self.weight is not None, tuple(self.extras)
-        )
+        sparse = not isinstance(self.X, np.ndarray)
+        return Form(sparse, self.labels, self.weight is not None, tuple(self.extras), self.objective)
 
     def subset(self, rows: np.ndarray) -> "Dataset":
         """The same arrays, not copied, restricted to some of the table's rows."""
@@ -145,7 +148,13 @@ def as_extra(name: str, values: Any, y: np.ndarray) -> np.ndarray:
 
 
 def prepare(
-    architecture: Architecture, X: Any, y: Any, sample_weight: Any = None, suffix: str = "", **extras: Any
+    architecture: Architecture,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    suffix: str = "",
+    allow_gaps: bool = False,
+    **extras: Any,
 ) -> Dataset:
     """Check a table and its targets. `suffix` completes the arguments' names in errors."""
     likelihood, dtype, n_targets = architecture.likelihood, architecture.dtype, architecture.sizes[-1]
@@ -153,7 +162,7 @@ def prepare(
     n_rows = X.shape[0]
     if not n_rows:
         raise ValueError(f"X{suffix} has no rows")
-    if not architecture.embedding:
+    if not (architecture.embedding or (allow_gaps and isinstance(X, np.ndarray))):
         refuse_nonfinite(f"X{suffix}", X)
 
     y = per_row(f"y{suffix}", y, n_rows, (n_targets, 1) if likelihood.takes_labels else (n_targets,), dtype)

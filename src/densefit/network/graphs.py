@@ -51,7 +51,7 @@ def loss_graph(likelihood: Likelihood, layout: Layout, form: Form, with_gradient
     heads, targets = inputs[:n_heads], inputs[n_heads : len(inputs) - n_extras]
     extras = dict(zip(form.extras, inputs[len(inputs) - n_extras :], strict=True))
     y = as_number(targets[0] == targets[1]) if form.labels else targets if len(targets) > 1 else targets[0]
-    loss = as_number(likelihood.loss(y, *heads, **extras))
+    loss = as_number((form.objective or likelihood).loss(y, *heads, **extras))
     weight = weight if form.weighted else 1.0
     total = (apply("sum", loss) if loss.wide else loss) * weight
     return Graph.of([total, *(differentiate(loss, heads, weight * scale) if with_gradient else [])])

@@ -68,8 +68,11 @@ class Network:
         self.state, self.architecture = state, state.architecture
         self.sizes, self.likelihood = state.architecture.sizes, state.architecture.likelihood
         self.evaluator, self.trainer = Evaluator(state), Trainer(state)
-        self.dispersion = state.dispersion if isinstance(state, saving.RestoredState) else None
-        """The spread of the last fit's residuals, for likelihoods that do not predict their own."""
+
+    def forget_training(self) -> None:
+        """Free the optimiser's moments and every buffer. The weights stay."""
+        self.state.keep_moments(())
+        self._adopt(self.state)
 
     @property
     def weights(self) -> list[np.ndarray]:
@@ -112,7 +115,7 @@ class Network:
         return self.likelihood.distribution(
             *self.architecture.layout.blocks(outputs),
             exposure=None if exposure is None else self._exposure(exposure, len(outputs)),
-            dispersion=self.dispersion,
+            dispersion=self.state.dispersion,
         )
 
     def predict_quantiles(self, X: Any, levels: Any, exposure: Any = None) -> np.ndarray:
@@ -182,7 +185,7 @@ class Network:
         Args:
             optimizer: `Adam(1e-3)` by default. Its moments carry over from the previous fit.
             batch_size: None for full-batch descent.
-            patience: Stop after this many epochs without a lower validation loss, and restore the best weights.
+            patience: Stop after this many epochs without a lower validation loss; keep the best weights.
             n_jobs: The most threads to use; by default, every core. It never changes the result.
             sample_weight: Row weights. They are divided by their mean over the whole table.
             dropout: The chance that a hidden unit is dropped for one row in one step.
@@ -218,17 +221,18 @@ class Network:
             self.state.restart()
             raise
         if self.likelihood.has_dispersion:
-            self._fit_dispersion(validation or data, len(validation) if validation else _DISPERSION_ROWS)
+            self.fit_dispersion(validation or data, len(validation) if validation else _DISPERSION_ROWS)
         return history
 
-    def _fit_dispersion(self, data: Dataset, most_rows: int) -> None:
+    def fit_dispersion(self, data: Dataset, most_rows: int = _DISPERSION_ROWS) -> None:
+        """Record the spread of the residuals on prepared rows, as `fit` does at its end."""
         assert data.y is not None
         rows = np.arange(len(data)) if data.weight is None else np.flatnonzero(data.weight)
         if len(rows) > most_rows:
             # Steps of the golden ratio spread evenly, and cannot fall in time with a cycle in the rows.
             rows = rows[(np.arange(most_rows) * 0.6180339887498949 % 1 * len(rows)).astype(np.intp)]
         outputs = self.evaluator.rows(Dataset(data.X, rows=rows.astype(np.int32)), "outputs", 1)
-        self.dispersion = self.likelihood.fit_dispersion(
+        self.state.dispersion = self.likelihood.fit_dispersion(
             data.y[rows],
             self.architecture.layout.blocks(outputs),
             np.ones((len(rows), 1)) if data.weight is None else data.weight[rows],
@@ -265,9 +269,13 @@ class Network:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the weights and the optimiser's state to one file, which `densefit.load` opens."""
-        write_archive(
-            path, {"kind": "network", "network": saving.to_state(self.state, dispersion=self.dispersion)}
-        )
+        write_archive(path, {"kind": "network", "network": saving.to_state(self.state)})
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Export `predict`, with one input named "X". It needs the extra `densefit[onnx]`."""
+        from densefit.network.export import write_onnx
+
+        write_onnx(self.state, path)
 
     @classmethod
     def of(cls, state: State) -> "Network":
@@ -276,10 +284,11 @@ class Network:
         return network
 
     def __getstate__(self) -> dict[str, Any]:
-        return saving.to_state(self.state, as_objects=True, dispersion=self.dispersion)
+        return saving.to_state(self.state, as_objects=True)
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self._adopt(saving.from_state(saved, None))
 
     def __repr__(self) -> str:
-        return f"Network({list(self.sizes)}, likelihood={self.likelihood!r}, dtype={self.architecture.precision!r})"
+        precision = self.architecture.precision
+        return f"Network({list(self.sizes)}, likelihood={self.likelihood!r}, dtype={precision!r})"

@@ -33,7 +33,6 @@ class StepForm(NamedTuple):
     coefficients: tuple[str, ...] = ("scale",)
     optimizer: type[Optimizer] | None = None
     moments: tuple[str, ...] = ()
-    trunk_heads: int | None = None
 
 
 class TrainingProgram:
@@ -55,7 +54,8 @@ class TrainingProgram:
             architecture, self._updated[0], form.data, self.stages, True, "dropout" in form.coefficients
         )
         self.feed = forward.feed
-        n_trunk_outputs = form.trunk_heads and form.trunk_heads * architecture.layout.width
+        trunk_heads = (form.data.objective or architecture.likelihood).trunk_heads
+        n_trunk_outputs = trunk_heads and trunk_heads * architecture.layout.width
         fused = form.optimizer is not None and n_chunks == 1
         self.backward = Backward(forward, self._update if fused else None, n_trunk_outputs)
         after_batch = self._update_summed if form.optimizer and self.backward.summed_blocks else None

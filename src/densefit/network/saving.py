@@ -17,12 +17,6 @@ Custom = Mapping[str, Any] | Iterable[Any]
 """Users' own activations and likelihoods, alone or under their saved names."""
 
 
-class RestoredState(State):
-    """A state read back, with the residual spread that its network had recorded."""
-
-    dispersion: np.ndarray | None = None
-
-
 def _name(formula: Any) -> str:
     return getattr(formula, "__name__", type(formula).__name__)
 
@@ -34,10 +28,8 @@ def describe(formula: Any, registry: Mapping[str, Any]) -> dict[str, Any]:
             return {"name": name}
         if dataclasses.is_dataclass(entry) and type(formula) in (entry, type(entry)):
             return {"name": name, "settings": dataclasses.asdict(formula)}
-    return {
-        "custom": _name(formula),
-        "settings": dataclasses.asdict(formula) if dataclasses.is_dataclass(formula) else None,
-    }  # type: ignore[arg-type]
+    has_settings = dataclasses.is_dataclass(type(formula))
+    return {"custom": _name(formula), "settings": dataclasses.asdict(formula) if has_settings else None}
 
 
 def by_name(custom: Custom) -> dict[str, Any]:
@@ -62,7 +54,7 @@ def _arrays(parameters: Parameters) -> list[np.ndarray]:
     )
 
 
-def to_state(state: State, as_objects: bool = False, dispersion: np.ndarray | None = None) -> dict[str, Any]:
+def to_state(state: State, as_objects: bool = False) -> dict[str, Any]:
     """With `as_objects`, formulas stay as they are, for pickle."""
     architecture = state.architecture
     activations: list[Any] = list(architecture.activations)
@@ -88,7 +80,7 @@ def to_state(state: State, as_objects: bool = False, dispersion: np.ndarray | No
         and {field.name: getattr(embedding, field.name) for field in dataclasses.fields(embedding)},
         "parameters": list(map(copy.copy, _arrays(state.parameters))),
         "moments": {name: list(map(copy.copy, _arrays(moment))) for name, moment in state.moments.items()},
-        "dispersion": dispersion,
+        "dispersion": state.dispersion,
         "seed": state.seed,
         "step": state.step,
         "epoch": state.epoch,
@@ -112,7 +104,7 @@ def from_state(saved: dict[str, Any], custom: Mapping[str, Any] | None) -> State
         if sum(array.size for array in arrays) != architecture.n_parameters:
             raise ValueError("the arrays do not have the sizes that the layers need")
 
-    state = RestoredState(architecture, saved["seed"])
+    state = State(architecture, saved["seed"])
     if saved["dispersion"] is not None:
         state.dispersion = spread = np.array(saved["dispersion"], np.float64)
         if spread.shape != architecture.sizes[-1:] or not (np.isfinite(spread) & (spread > 0)).all():

@@ -46,8 +46,6 @@ class Settings:
     gates: Pace = field(default_factory=Pace)
     curves: Pace = field(default_factory=Pace)
     levels: Pace = field(default_factory=Pace)
-    trunk_heads: int | None = None
-    """If given, only this many of the likelihood's heads send gradient into the hidden layers."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.optimizer, Optimizer):

@@ -1,5 +1,7 @@
 """The one owner of everything that training changes."""
 
+import numpy as np
+
 from densefit.network.architecture import Architecture, Parameters
 
 WORKING = "working"
@@ -16,6 +18,8 @@ class State:
         self.step = 0
         """Steps since the moments were last zero."""
         self.epoch = 0
+        self.dispersion: np.ndarray | None = None
+        """The spread of the last fit's residuals, for likelihoods that do not predict their own."""
 
     def keep_moments(self, names: tuple[str, ...]) -> None:
         """Continue with the present moments if they are the ones named; otherwise start afresh."""

@@ -105,9 +105,7 @@ class Trainer:
         self, data: Dataset, settings: Settings, batch_size: int, names: tuple[str, ...], n_threads: int
     ) -> TrainingProgram:
         optimizer = type(settings.optimizer)
-        form = StepForm(
-            data.form, batch_size, n_threads, names, optimizer, settings.moments, settings.trunk_heads
-        )
+        form = StepForm(data.form, batch_size, n_threads, names, optimizer, settings.moments)
         if not self._program or self._program.form != form or self._program.moments is not self.state.moments:
             self._program = None
             self._program = TrainingProgram(self.state, form)

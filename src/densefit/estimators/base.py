@@ -1,0 +1,274 @@
+"""What `Regressor` and `Classifier` share: the steps of a fit, and scikit-learn's protocol."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from densefit.archive import write_archive
+from densefit.columns import Column, Encoder, count_rows
+from densefit.distributions import Distribution
+from densefit.estimators import bagging, settings
+from densefit.estimators.building import build_member
+from densefit.estimators.calibration import calibrate
+from densefit.estimators.crew import Crew
+from densefit.estimators.folds import latest_fold, random_folds
+from densefit.estimators.held_out import HeldOut
+from densefit.estimators.inputs import by_name_or_value, group_numbers, target_columns
+from densefit.estimators.members import continue_members
+from densefit.estimators.problem import Problem
+from densefit.estimators.recipe import Recipe, candidates
+from densefit.estimators.schema import Schema
+from densefit.model import Model
+from densefit.model.scores import Scores
+from densefit.network import Network
+from densefit.network.dataset import Dataset, as_weights
+from densefit.network.initial import as_seed
+from densefit.network.settings import check_count
+from densefit.optimizers import check_range
+
+
+class Estimator(BaseEstimator, ABC):
+    """Fits a `Model`, which `model_` holds, and predicts with it.
+
+    Attributes:
+        oof_prediction_: For each training row, the mean or the probabilities from members that never saw
+            it; NaN for rows that none held out. With `X_val`, it is for those rows. It is not saved.
+        histories_: Each member's training and held-out losses. They are not saved.
+    """
+
+    categorical: Any
+    ordered: bool
+    recipe: Any
+    hidden: Any
+    epochs: int | None
+    n_members: int | None
+    time_limit: float | None
+    dtype: Any
+    n_jobs: int | None
+    verbose: bool | None
+    random_state: Any
+    model_: Model
+
+    @abstractmethod
+    def _schema(self, X: Any, y: Any, weight: np.ndarray | None, not_features: list[Any]) -> Schema:
+        """Learn the columns and the target from training rows."""
+
+    @abstractmethod
+    def _dataset(
+        self, schema: Schema, X: Any, y: Any, weight: Any, suffix: str = "", **extras: Any
+    ) -> Dataset:
+        """Check and encode rows."""
+
+    def _encoder(self, X: Any, not_features: list[Any]) -> Encoder:
+        plain = not any(recipe.embed for recipe in candidates(self.recipe))
+        return Encoder.fit(X, categorical=self.categorical, exclude=not_features, plain=plain)
+
+    def _recipes(self, n_rows: int) -> list[Recipe]:
+        return [r.sized(n_rows) for r in candidates(self.recipe, hidden=self.hidden, epochs=self.epochs)]
+
+    def _n_members(self, n_rows: int) -> int:
+        if self.n_members is not None:
+            check_count("n_members", self.n_members)
+        return self.n_members or (1 if self.recipe == "plain" else bagging.default_members(n_rows))
+
+    def _problem(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, extras: dict[str, Any], **known: Any
+    ) -> Problem:
+        named = [value for value in (sample_weight, groups, *extras.values()) if isinstance(value, str)]
+        weight, n_rows = _weights(sample_weight, X), count_rows(X)
+        n_targets = len(target_columns(y)[0])
+        if n_targets != n_rows:
+            raise ValueError(f"X has {n_rows} rows, but y has {n_targets}")
+        schema = self._schema(X, y, weight, named, **known)
+        return Problem(self._dataset(schema, X, y, weight, **extras), schema)
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        X_val: Any,
+        y_val: Any,
+        groups: Any,
+        checkpoint: Any,
+        **extras: Any,
+    ) -> Self:
+        if self.time_limit is not None:
+            check_range("time_limit", self.time_limit)
+        crew = Crew(self.n_jobs, self.time_limit, self.verbose)
+        problem = self._problem(X, y, sample_weight, groups, extras)
+        validation = self._validation(problem.schema, X_val, y_val, sample_weight, extras)
+        groups = None if groups is None else group_numbers(by_name_or_value(groups, X), len(problem.data))
+        source, bag = self._train(problem, validation, groups, crew)
+        self._conclude(problem, bag, source)
+        return self
+
+    def _validation(
+        self, schema: Schema, X: Any, y: Any, weight: Any, extras: dict[str, Any]
+    ) -> Dataset | None:
+        if X is None and y is None:
+            return None
+        if X is None or y is None:
+            raise ValueError("X_val and y_val must be given together")
+        for name, value in extras.items():
+            if value is not None and not isinstance(value, str):
+                raise ValueError(f"with X_val, {name} must name a column that X and X_val both have")
+        weight = _weights(weight, X) if isinstance(weight, str) else None
+        return self._dataset(schema, X, y, weight, "_val", **extras)
+
+    def _train(
+        self, problem: Problem, validation: Dataset | None, groups: np.ndarray | None, crew: Crew
+    ) -> tuple[str, bagging.Bag]:
+        """Returns which rows were held out, as `Scores.source` names them, and the members."""
+        rows, seed = problem.usable_rows, as_seed(self.random_state)
+        recipes, n_members = self._recipes(len(rows)), self._n_members(len(rows))
+        if validation is not None:
+            return "validation", bagging.validated(problem, recipes, rows, validation, n_members, seed, crew)
+        if self.ordered:
+            fold = latest_fold(rows)
+            latest = problem.data.subset(fold.held)
+            return "latest", bagging.validated(
+                problem, recipes, fold.train, latest, n_members, seed, crew, rows
+            )
+        folds = random_folds(rows, n_members, problem.strata, groups, seed)
+        return "out-of-fold", bagging.cross_validated(problem, recipes, folds, seed, crew)
+
+    def _conclude(self, problem: Problem, bag: bagging.Bag, source: str) -> None:
+        """Calibrate and score. Nothing is set on the estimator until all of that has worked."""
+        model = self._model(problem, [m.network for m in bag.members], [m.recipe for m in bag.members])
+        held = calibrate(model, HeldOut.of(bag.parts), problem, self.n_jobs)
+        means = held.means(model)
+        model.notes["scores"] = held.scores(model, source, means, problem.constant)._asdict()
+        model.notes["kept_epochs"] = [member.kept_epochs for member in bag.members]
+        spread_out = np.full((bag.parts[0].data.X.shape[0], means.shape[1]), np.nan)
+        spread_out[held.rows] = means
+        self.oof_prediction_ = model.target.decode(spread_out)
+        self.histories_ = [member.history for member in bag.members]
+        self.model_ = model
+
+    def _model(self, problem: Problem, members: list[Network], recipes: list[Recipe]) -> Model:
+        notes = {
+            "settings": {
+                name: settings.to_notes(value) for name, value in self.get_params(deep=False).items()
+            },
+            "recipes": settings.to_notes(recipes),
+            "constant": problem.constant.tolist(),
+            "n_rows": len(problem.data),
+        }
+        schema = problem.schema
+        return Model(schema.encoder, schema.target, members, schema.exposure, notes=notes)
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, extras: dict[str, Any], **known: Any) -> Self:
+        if self.__sklearn_is_fitted__():
+            model = self.model_
+            data = self._dataset(Schema.of(model), X, y, _weights(sample_weight, X), **extras)
+        else:
+            problem = self._problem(X, y, sample_weight, None, extras, **known)
+            data, model = problem.data, self._start(problem)
+        continue_members(model, settings.from_notes(model.notes["recipes"]), data, self.n_jobs)
+        self.model_ = model
+        return self
+
+    def _start(self, problem: Problem) -> Model:
+        """An untrained model, from the first of many chunks."""
+        if not problem.schema.encoder.features:
+            raise ValueError(
+                f"no column varies in the first chunk of {len(problem.data)} sample(s), which decides how "
+                "columns are treated; start partial_fit with more rows"
+            )
+        rows, seed, recipe = problem.usable_rows, as_seed(self.random_state), self._recipes(10_000)[0]
+        seeds = range(seed, seed + (1 if self.n_members is None else self._n_members(0)))
+        return self._model(
+            problem, [build_member(problem, recipe, rows, s) for s in seeds], [recipe] * len(seeds)
+        )
+
+    @classmethod
+    def around(cls, model: Model) -> Self:
+        """The fitted estimator that holds `model`, with the arguments it was fitted with."""
+        estimator = cls(
+            **{name: settings.from_notes(value) for name, value in model.notes["settings"].items()}
+        )
+        estimator.model_ = model
+        return estimator
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    @property
+    def _fitted(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.model_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted.encoder.n_columns
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self._fitted.encoder.named:
+            raise AttributeError("the table at fit had no column names")
+        return np.array([column.name for column in self.columns_], object)
+
+    @property
+    def columns_(self) -> tuple[Column, ...]:
+        """How each column is treated: its `name`, its `kind` and a `description`."""
+        return self._fitted.encoder.columns
+
+    @property
+    def members_(self) -> list[Network]:
+        """The networks whose predictions are averaged. They take encoded features."""
+        return self._fitted.members
+
+    @property
+    def recipes_(self) -> list[Recipe]:
+        """What each member was trained with, with every automatic choice filled in."""
+        return settings.from_notes(self._fitted.notes["recipes"])
+
+    @property
+    def scores_(self) -> Scores:
+        """Scores on rows that their predictors never saw, beside a constant's."""
+        if "scores" not in self._fitted.notes:
+            raise AttributeError("only fit holds out rows to score; partial_fit does not")
+        return Scores(**self.model_.notes["scores"])
+
+    def predict_dist(self, X: Any) -> Distribution:
+        """Each row's distribution, with `mean`, `std`, `logpdf`, `cdf`, `ppf` and `sample`, in y's units."""
+        return self._fitted.distribution(X, self.n_jobs)
+
+    def input_gradient(self, X: Any) -> np.ndarray:
+        """The derivative of the mean by each column, in its own units; zero for categories.
+
+        It is shaped (n_rows, n_columns), or (n_rows, n_outputs, n_columns) for several targets or more
+        than two classes. For two classes, the mean is the probability of the second.
+        """
+        gradient = self._fitted.input_gradient(X)
+        return gradient[:, 0] if gradient.shape[1] == 1 else gradient
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """Each row's distance from the training rows. Above 1 it is novel, and intervals may not hold."""
+        return self._fitted.novelty(X)
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Export the whole model, with one input per column. It needs the extra `densefit[onnx]`."""
+        from densefit.export import write_onnx
+
+        write_onnx(self._fitted, path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, which `densefit.load` opens. It holds no training rows."""
+        write_archive(path, self._fitted.to_state())
+
+
+def _weights(sample_weight: Any, X: Any) -> np.ndarray | None:
+    return None if sample_weight is None else as_weights(by_name_or_value(sample_weight, X), count_rows(X))

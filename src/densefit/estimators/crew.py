@@ -1,0 +1,92 @@
+"""Running members side by side on the cores, under one progress bar and one time limit."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from typing import NamedTuple, TypeVar
+
+from tqdm.auto import tqdm
+
+from densefit.engine.threads import usable_threads
+from densefit.network.training import Deadline
+
+Result = TypeVar("Result")
+
+
+class Allowance(NamedTuple):
+    """What one job may use, and how it reports."""
+
+    n_threads: int
+    deadline: Deadline | None
+    check: Callable[[], None]
+    """Raises once the fit has been abandoned."""
+    advance: Callable[[float], None]
+    """Takes the share of the job that has just been done."""
+
+
+class Crew:
+    """Runs `n_jobs_in_all` jobs of about equal cost, in one or more rounds."""
+
+    def __init__(self, n_jobs: int | None, time_limit: float | None, verbose: bool | None) -> None:
+        self.n_threads = usable_threads(n_jobs)
+        self._stop = None if time_limit is None else time.monotonic() + time_limit
+        self._verbose, self._abandoned, self._lock = verbose, threading.Event(), threading.Lock()
+
+    def expect(self, n_runs: int) -> "Crew":
+        self._n_left = n_runs
+        hidden = None if self._verbose is None else not self._verbose
+        layout = "fitting {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+        self._bar = _Bar(
+            total=n_runs, disable=hidden, leave=False, delay=0.5 * (not self._verbose), bar_format=layout
+        )
+        return self
+
+    def __enter__(self) -> "Crew":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._bar.close()
+
+    def run(self, jobs: Sequence[Callable[[Allowance], Result]]) -> list[Result]:
+        n_workers = min(self.n_threads, len(jobs))
+
+        def start(job: Callable[[Allowance], Result]) -> Result:
+            self._check()
+            return job(
+                Allowance(
+                    self.n_threads // n_workers, self._next_deadline(n_workers), self._check, self._advance
+                )
+            )
+
+        if n_workers <= 1:
+            return [start(job) for job in jobs]
+        with ThreadPoolExecutor(n_workers, "densefit") as pool:
+            try:
+                futures = [pool.submit(start, job) for job in jobs]
+                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                    future.result()
+            except BaseException:
+                self._abandoned.set()
+                raise
+        return [future.result() for future in futures]
+
+    def _next_deadline(self, n_workers: int) -> Deadline | None:
+        with self._lock:
+            n_turns, self._n_left = math.ceil(max(self._n_left, 1) / n_workers), self._n_left - 1
+        now = time.monotonic()
+        return None if self._stop is None else Deadline(now, now + (self._stop - now) / n_turns)
+
+    def _check(self) -> None:
+        if self._abandoned.is_set():
+            raise CancelledError
+
+    def _advance(self, share: float) -> None:
+        with self._lock:
+            if not self._bar.disable:
+                self._bar.update(min(share, self._bar.total - self._bar.n))
+
+
+class _Bar(tqdm):
+    monitor_interval = 0  # Otherwise tqdm leaves a thread running.

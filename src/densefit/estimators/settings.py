@@ -1,0 +1,43 @@
+"""An estimator's constructor arguments as JSON values, so that a loaded model reports them."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from densefit.estimators.recipe import Recipe
+
+
+def to_notes(value: Any) -> Any:
+    """Mappings keep keys of any type. A function or another object is kept as its name."""
+    if isinstance(value, Recipe):
+        return {
+            "recipe": {
+                field.name: to_notes(getattr(value, field.name)) for field in dataclasses.fields(value)
+            }
+        }
+    if isinstance(value, Mapping):
+        return {"pairs": [[to_notes(key), to_notes(item)] for key, item in value.items()]}
+    if isinstance(value, tuple):
+        return {"tuple": list(map(to_notes, value))}
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, type | np.dtype) or not hasattr(value, "__iter__"):
+        return getattr(value, "__name__", None) or str(value)
+    return list(map(to_notes, value))
+
+
+def from_notes(value: Any) -> Any:
+    match value:
+        case {"recipe": dict(fields)}:
+            return Recipe(**{name: from_notes(item) for name, item in fields.items()})
+        case {"pairs": list(pairs)}:
+            return {from_notes(key): from_notes(item) for key, item in pairs}
+        case {"tuple": list(items)}:
+            return tuple(map(from_notes, items))
+        case list(items):
+            return list(map(from_notes, items))
+    return value

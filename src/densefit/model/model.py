@@ -1,0 +1,120 @@
+"""Column encoding, members and the target's units: everything between a raw table and a prediction."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from densefit.columns import Encoder, numeric_column
+from densefit.distributions import Distribution, affine, pool
+from densefit.likelihoods import Likelihood
+from densefit.model.targets import Quantities, Target, target_from_state, target_to_state
+from densefit.network import Network, saving
+from densefit.network.dataset import as_features, require
+
+
+def encode_features(encoder: Encoder, X: Any, dtype: Any) -> Any:
+    """A table with no usable column gets one of zeros, so that it trains a constant model."""
+    features = encoder.transform(X, dtype)
+    return features if features.shape[1] else np.zeros((features.shape[0], 1), dtype)
+
+
+def read_exposure(encoder: Encoder, column: int, X: Any) -> np.ndarray:
+    """The exposure as a column, by name in a frame and by position in an array."""
+    name = encoder.columns[column].name
+    try:
+        exposure = numeric_column(X, name if encoder.named and hasattr(X, "columns") else column)[:, None]
+        require(f"the exposure {name!r}", exposure, exposure >= 0, "present, and zero or more")
+    except ValueError as error:
+        raise ValueError(f"{str(error).rstrip('.')}. To predict a rate, set {name!r} to 1.") from None
+    return exposure
+
+
+@dataclass(eq=False)
+class Model:
+    """An ensemble of networks over encoded columns. Its prediction is the average of their means."""
+
+    encoder: Encoder
+    target: Target
+    members: list[Network]
+    exposure: int | None = None
+    """The position of the exposure among the encoder's columns."""
+    dispersion: np.ndarray | None = None
+    """For likelihoods whose spread is fitted to residuals."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """JSON values that describe the fit and do not affect predictions: settings, recipes, scores."""
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.members[0].likelihood
+
+    def features(self, X: Any) -> Any:
+        architecture = self.members[0].architecture
+        return as_features(architecture, encode_features(self.encoder, X, architecture.dtype))
+
+    def exposure_of(self, X: Any) -> np.ndarray | None:
+        return None if self.exposure is None else read_exposure(self.encoder, self.exposure, X)
+
+    def outputs(self, features: Any, n_jobs: int | None = None) -> np.ndarray:
+        """Raw outputs, shaped (n_members, n_rows, n_outputs)."""
+        return np.stack([member.evaluator.features(features, "outputs", n_jobs) for member in self.members])
+
+    def mean(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
+        """The predicted mean in the target's units, or the probabilities of classes."""
+        features, exposure = self.features(X), self.exposure_of(X)
+        total = np.zeros((features.shape[0], self.target.size))
+        for member in self.members:
+            total += member.evaluator.features(features, "mean", n_jobs)
+        total /= len(self.members)
+        return self.target.decode(total if exposure is None else total * exposure)
+
+    def distribution(self, X: Any, n_jobs: int | None = None) -> Distribution:
+        return self.distribution_of(self.outputs(self.features(X), n_jobs), self.exposure_of(X))
+
+    def distribution_of(self, outputs: np.ndarray, exposure: np.ndarray | None) -> Distribution:
+        heads = self.members[0].architecture.layout.blocks(outputs)
+        pooled = pool(self.likelihood.distribution(*heads, exposure=exposure, dispersion=self.dispersion))
+        return (
+            affine(pooled, self.target.center, self.target.scale)
+            if isinstance(self.target, Quantities)
+            else pooled
+        )
+
+    def input_gradient(self, X: Any) -> np.ndarray:
+        """The derivative of the mean by each column, shaped (n_rows, n_outputs, n_columns)."""
+        features, exposure = self.features(X), self.exposure_of(X)
+        total: Any = sum(member.input_gradient(features) for member in self.members)
+        by_feature = total.reshape(features.shape[0], self.target.size, features.shape[1]) / len(self.members)
+        gradient = self.encoder.chain(X, by_feature[..., : len(self.encoder.features)])
+        if exposure is not None:
+            gradient *= exposure[:, :, None]
+            gradient[..., self.exposure] = np.mean(
+                [member.predict(features) for member in self.members], axis=0
+            )
+        return gradient * self.target.scale[:, None] if isinstance(self.target, Quantities) else gradient
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "kind": "model",
+            "encoder": self.encoder.to_state(),
+            "target": target_to_state(self.target),
+            "members": [saving.to_state(member.state) for member in self.members],
+            "exposure": self.exposure,
+            "dispersion": self.dispersion,
+            "notes": self.notes,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], custom: Mapping[str, Any]) -> "Model":
+        encoder, target = Encoder.from_state(state["encoder"]), target_from_state(state["target"])
+        members = [Network.of(saving.from_state(saved, custom)) for saved in state["members"]]
+        ends = {(m.sizes[0], m.sizes[-1], m.architecture.layout, m.architecture.dtype) for m in members}
+        if len(ends) != 1 or ends.pop()[:2] != (max(len(encoder.features), 1), target.size):
+            raise ValueError("the members do not fit the columns and the target")
+        exposure, dispersion = state["exposure"], state["dispersion"]
+        if exposure is not None and (type(exposure) is not int or not 0 <= exposure < encoder.n_columns):
+            raise ValueError("the exposure is not one of the columns")
+        if dispersion is not None and (dispersion.shape != (target.size,) or not (dispersion > 0).all()):
+            raise ValueError("the dispersion must be one positive number per target")
+        return cls(encoder, target, members, exposure, dispersion, dict(state["notes"]))

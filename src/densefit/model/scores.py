@@ -1,0 +1,65 @@
+"""How good predictions are, beside those of a constant."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from densefit.likelihoods import Likelihood
+from densefit.model.targets import Classes, Target
+
+_LEAST_PROBABILITY = 1e-15
+
+
+class Scores(NamedTuple):
+    """Scores by name. With several numeric targets each has its own, such as `rmse (price)`.
+
+    Attributes:
+        source: Which rows were scored: "out-of-fold", "validation" or "latest".
+        n_rows: How many.
+        model: The model's scores.
+        baseline: Those of the best constant, or of the best constant rate given an exposure.
+    """
+
+    source: str
+    n_rows: int
+    model: dict[str, float]
+    baseline: dict[str, float]
+
+
+def score_totals(
+    target: Target, likelihood: Likelihood, y: np.ndarray, means: np.ndarray, weight: np.ndarray
+) -> dict[str, float]:
+    """Weighted sums over rows, which add up across batches. `y` and `means` are in the networks' units."""
+    means = np.broadcast_to(means, (len(y), target.size))
+    if isinstance(target, Classes):
+        losses = _class_losses(target, y, means)
+    else:
+        errors = (y - means) * target.scale
+        by_target = {"rmse": errors**2, "mae": np.abs(errors)}
+        if likelihood.log_link and "exposure" in likelihood.extras:
+            by_target["poisson deviance"] = _poisson_deviance(y, means) * target.scale
+        losses = {
+            f"{name} ({column})" if target.size > 1 else name: values[:, j]
+            for j, column in enumerate(target.names)
+            for name, values in by_target.items()
+        }
+    return {name: float(np.sum(weight[:, 0] * loss)) for name, loss in losses.items()}
+
+
+def finish_scores(totals: dict[str, float], total_weight: float) -> dict[str, float]:
+    return {
+        name: (total / total_weight) ** (0.5 if name.startswith("rmse") else 1)
+        for name, total in totals.items()
+    }
+
+
+def _class_losses(target: Classes, y: np.ndarray, means: np.ndarray) -> dict[str, np.ndarray]:
+    if len(target.classes) == 2:
+        of_truth, right = np.where(y, means, 1 - means), (means > 0.5) == y
+    else:
+        of_truth, right = np.take_along_axis(means, y.astype(int), 1), means.argmax(1, keepdims=True) == y
+    return {"log loss": -np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean(1), "accuracy": right.mean(1)}
+
+
+def _poisson_deviance(y: np.ndarray, means: np.ndarray) -> np.ndarray:
+    return 2 * (y * np.log(np.maximum(y, 1e-300) / np.maximum(means, 1e-30)) - y + means)
