@@ -14,10 +14,9 @@ from densefit.columns import Column, Encoder, count_rows
 from densefit.distributions import Distribution
 from densefit.estimators import bagging, settings
 from densefit.estimators.building import build_member
-from densefit.estimators.calibration import calibrate
+from densefit.estimators.conclusion import conclude
 from densefit.estimators.crew import Crew
 from densefit.estimators.folds import latest_fold, random_folds
-from densefit.estimators.held_out import HeldOut
 from densefit.estimators.inputs import by_name_or_value, group_numbers, target_columns
 from densefit.estimators.members import continue_members
 from densefit.estimators.problem import Problem
@@ -141,15 +140,7 @@ class Estimator(BaseEstimator, ABC):
     def _conclude(self, problem: Problem, bag: bagging.Bag, source: str) -> None:
         """Calibrate and score. Nothing is set on the estimator until all of that has worked."""
         model = self._model(problem, [m.network for m in bag.members], [m.recipe for m in bag.members])
-        held = calibrate(model, HeldOut.of(bag.parts), problem, self.n_jobs)
-        means = held.means(model)
-        model.notes["scores"] = held.scores(model, source, means, problem.constant)._asdict()
-        model.notes["kept_epochs"] = [member.kept_epochs for member in bag.members]
-        spread_out = np.full((bag.parts[0].data.X.shape[0], means.shape[1]), np.nan)
-        spread_out[held.rows] = means
-        self.oof_prediction_ = model.target.decode(spread_out)
-        self.histories_ = [member.history for member in bag.members]
-        self.model_ = model
+        vars(self).update(conclude(model, problem, bag, source, self.n_jobs))
 
     def _model(self, problem: Problem, members: list[Network], recipes: list[Recipe]) -> Model:
         notes = {
