@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -14,6 +15,11 @@ _quietly = np.errstate(all="ignore")
 
 class UnavailableError(TypeError):
     """A distribution was asked for something that its likelihood does not define."""
+
+
+def check_coverage(coverage: Any) -> None:
+    if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
+        raise ValueError(f"coverage must be a number between 0 and 1, such as 0.9; got {coverage!r}")
 
 
 class Distribution:
@@ -80,8 +86,7 @@ class Distribution:
 
     def interval(self, coverage: float = 0.9) -> np.ndarray:
         """The central interval's ends: (n_rows, 2), or (n_rows, n_targets, 2) with coverage per target."""
-        if np.ndim(coverage) or not 0 < coverage < 1:
-            raise ValueError(f"coverage must be a number between 0 and 1, such as 0.9; got {coverage!r}")
+        check_coverage(coverage)
         return self.quantiles([(1 - coverage) / 2, (1 + coverage) / 2])
 
     @_quietly

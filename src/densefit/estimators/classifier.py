@@ -109,6 +109,13 @@ class Classifier(ClassifierMixin, Estimator):
         """The most likely class, or the more likely value of each label."""
         return self._target.most_likely(self.predict_proba(X))
 
+    def predict_set(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Sets that hold the true class for at least that share of rows, as booleans beside `classes_`.
+
+        A set always holds what `predict` gives. With several labels, it holds all the true ones that often.
+        """
+        return self._fitted.prediction_sets(X, coverage, self.n_jobs)
+
     @property
     def _target(self) -> Classes:
         target = self._fitted.target

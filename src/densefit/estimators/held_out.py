@@ -18,6 +18,8 @@ class HeldOut(NamedTuple):
     y: np.ndarray
     weight: np.ndarray
     extras: dict[str, np.ndarray]
+    part: np.ndarray
+    """The number of each row's part."""
 
     @classmethod
     def of(cls, parts: list[Part]) -> "HeldOut":
@@ -33,6 +35,7 @@ class HeldOut(NamedTuple):
             table.y[rows].astype(np.float64),
             np.ones((len(rows), 1)) if table.weight is None else table.weight[rows].astype(np.float64),
             {name: values[rows].astype(np.float64) for name, values in table.extras.items()},
+            np.repeat(np.arange(len(parts)), [len(part.data) for part in parts])[order],
         )
 
     def means(self, model: Model) -> np.ndarray:

@@ -9,7 +9,11 @@ import numpy as np
 from densefit.columns import Encoder, numeric_column
 from densefit.distributions import Distribution, affine, pool
 from densefit.likelihoods import Likelihood
-from densefit.model.targets import Quantities, Target, target_from_state, target_to_state
+from densefit.model.checks import check_notes
+from densefit.model.novelty import Novelty
+from densefit.model.scores import Scores
+from densefit.model.sets import SetBars
+from densefit.model.targets import Classes, Quantities, Target, target_from_state, target_to_state
 from densefit.network import Network, saving
 from densefit.network.dataset import as_features, require
 
@@ -44,6 +48,9 @@ class Model:
     """For likelihoods whose spread is fitted to residuals."""
     notes: dict[str, Any] = field(default_factory=dict)
     """JSON values that describe the fit and do not affect predictions: settings, recipes, scores."""
+    familiar: Novelty | None = None
+    """A summary of the training rows."""
+    set_bars: SetBars | None = None
 
     @property
     def likelihood(self) -> Likelihood:
@@ -81,6 +88,22 @@ class Model:
             else pooled
         )
 
+    def prediction_sets(self, X: Any, coverage: float = 0.9, n_jobs: int | None = None) -> np.ndarray:
+        """Which classes each row's set holds, shaped (n_rows, n_classes)."""
+        if not isinstance(self.target, Classes):
+            raise ValueError("prediction sets are for classes; a numeric target has intervals")
+        if self.set_bars is None:
+            raise ValueError("sets are calibrated on rows that fit holds out; partial_fit holds out none")
+        return self.set_bars.sets(self.target, self.mean(X, n_jobs), coverage)
+
+    def novelty(self, X: Any) -> np.ndarray:
+        """Each row's distance from the training rows. Above 1, it is novel."""
+        if self.familiar is None:
+            raise ValueError(
+                "novelty needs a summary of the whole table, which fit makes and partial_fit cannot"
+            )
+        return self.familiar.score(self.encoder, self.features(X))
+
     def input_gradient(self, X: Any) -> np.ndarray:
         """The derivative of the mean by each column, shaped (n_rows, n_outputs, n_columns)."""
         features, exposure = self.features(X), self.exposure_of(X)
@@ -103,6 +126,8 @@ class Model:
             "exposure": self.exposure,
             "dispersion": self.dispersion,
             "notes": self.notes,
+            "familiar": self.familiar and self.familiar.to_state(),
+            "set_bars": self.set_bars and vars(self.set_bars),
         }
 
     @classmethod
@@ -117,4 +142,12 @@ class Model:
             raise ValueError("the exposure is not one of the columns")
         if dispersion is not None and (dispersion.shape != (target.size,) or not (dispersion > 0).all()):
             raise ValueError("the dispersion must be one positive number per target")
-        return cls(encoder, target, members, exposure, dispersion, dict(state["notes"]))
+        model = cls(encoder, target, members, exposure, dispersion, dict(state["notes"]))
+        check_notes(model.notes, len(members), target.size)
+        if "scores" in model.notes:
+            Scores(**model.notes["scores"]).check()
+        if state["familiar"] is not None:
+            model.familiar = Novelty.from_state(state["familiar"], members[0].sizes[0])
+        if state["set_bars"] is not None:
+            model.set_bars = SetBars.from_state(state["set_bars"])
+        return model

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from densefit.likelihoods import Likelihood
+from densefit.model.checks import is_list_of, require
 from densefit.model.targets import Classes, Target
 
 _LEAST_PROBABILITY = 1e-15
@@ -18,12 +19,21 @@ class Scores(NamedTuple):
         n_rows: How many.
         model: The model's scores.
         baseline: Those of the best constant, or of the best constant rate given an exposure.
+        caution: A sentence on what the scores do not promise, if the fit found a reason for one.
     """
 
     source: str
     n_rows: int
     model: dict[str, float]
     baseline: dict[str, float]
+    caution: str | None = None
+
+    def check(self) -> None:
+        """Raise unless these scores, which came from a file, have the types they should."""
+        require(self.source in ("out-of-fold", "validation", "latest"), "the scores' source is unknown")
+        require(type(self.n_rows) is int and self.model.keys() == self.baseline.keys(), "scores are missing")
+        require(is_list_of([*self.model.values(), *self.baseline.values()], float), "a score is not a number")
+        require(self.caution is None or self.caution.isprintable(), "the caution is not one line of text")
 
 
 def score_totals(
