@@ -12,7 +12,9 @@ def test_calendar_agrees_with_pandas():
     seconds = np.arange(-4 * 10**9, 8 * 10**9, 80_000)
     dates = pd.to_datetime(seconds, unit="s")
     for name, part in CALENDAR.items():
-        assert_array_equal(part.formula(seconds.astype(float)), getattr(dates, name))
+        assert_array_equal(
+            part.formula(seconds.astype(float)), getattr(dates, name.replace("weekday", "day_of_week"))
+        )
 
 
 @pytest.mark.parametrize(

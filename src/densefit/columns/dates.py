@@ -82,25 +82,30 @@ def _only_gaps(values: np.ndarray, expected: str) -> np.ndarray:
 # The calendar is arithmetic and np.floor alone, so that it can be traced for export.
 
 
+def _quotient(x: Any, period: float) -> Any:
+    # The half keeps exact multiples safe where a traced division becomes a product with 1 / period.
+    return np.floor((np.floor(x) + 0.5) / period)
+
+
 def _remainder(x: Any, period: float) -> Any:
-    return x - period * np.floor(x / period)
+    return x - period * _quotient(x, period)
 
 
 def _hour(seconds: Any) -> Any:
-    return _remainder(np.floor(seconds / HOUR), 24)
+    return _remainder(_quotient(seconds, HOUR), 24)
 
 
 def _weekday(seconds: Any) -> Any:
     """Monday is 0; 1970 began on a Thursday."""
-    return _remainder(np.floor(seconds / DAY) + 3, 7)
+    return _remainder(_quotient(seconds, DAY) + 3, 7)
 
 
 def _month(seconds: Any) -> Any:
     """January is 1. Years are counted from 1 March of the year 0, which puts each leap day last."""
-    quarter_days = 4 * (np.floor(seconds / DAY) + 719_468) + 3
-    day_of_century = np.floor(_remainder(quarter_days, 146_097) / 4)  # 400 years have 146,097 days.
-    day_of_year = np.floor(_remainder(4 * day_of_century + 3, 1461) / 4)  # 4 years have 1,461.
-    months_since_march = np.floor((5 * day_of_year + 2) / 153)  # From March, 5 months have 153.
+    quarter_days = 4 * (_quotient(seconds, DAY) + 719_468) + 3
+    day_of_century = _quotient(_remainder(quarter_days, 146_097), 4)  # 400 years have 146,097 days.
+    day_of_year = _quotient(_remainder(4 * day_of_century + 3, 1461), 4)  # 4 years have 1,461.
+    months_since_march = _quotient(5 * day_of_year + 2, 153)  # From March, 5 months have 153.
     return _remainder(months_since_march + 2, 12) + 1
 
 

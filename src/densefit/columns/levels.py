@@ -20,9 +20,9 @@ UNSEEN = -1
 MANY_LEVELS = 50  # With more levels than this, the rare ones are pooled.
 MAX_CODE = 2**24  # float32 holds every integer up to here.
 
-_NUMBER = re.compile(r"[-+]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][-+]?\d{1,2})?")
+NUMBER = re.compile(r"[-+]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][-+]?\d{1,2})?")
 _WHOLE = re.compile(r"-?\d+\.0")
-_TRUTH_NAMES = {"true": "1", "false": "0"}
+TRUTH_NAMES = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _number_name(value: Any) -> str:
 
 def _loose_name(name: str) -> str:
     """The spelling shared by "Red" and "RED", by "007" and 7, or by "TRUE" and 1."""
-    if _NUMBER.fullmatch(name):
+    if NUMBER.fullmatch(name):
         return _number_name(Decimal(name))
     if ISO_DATE.fullmatch(name):
         try:
@@ -121,11 +121,11 @@ def _loose_name(name: str) -> str:
         except ValueError:
             return loosen(name)
     loose = loosen(name)
-    return _TRUTH_NAMES.get(loose, loose)
+    return TRUTH_NAMES.get(loose, loose)
 
 
 def _numeric_order(name: str) -> float:
-    return float(name) if _NUMBER.fullmatch(name) else np.inf
+    return float(name) if NUMBER.fullmatch(name) else np.inf
 
 
 def _least_rows(counts: np.ndarray) -> int:

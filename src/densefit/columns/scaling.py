@@ -26,6 +26,13 @@ def soften(u: Any) -> Any:
     return u / np.sqrt(1.0 + u * u / 9.0)
 
 
+def standardize(x: Any, center: Any, scale: Any) -> Any:
+    with np.errstate(over="ignore"):  # An overflow is an infinity, which the bound removes.
+        u = x - center
+        u /= scale
+    return u
+
+
 class Scaling(NamedTuple):
     """How one number feature is made: u = (x - center) / scale."""
 
@@ -111,10 +118,14 @@ class Scaler:
         self.is_code = np.array([scaling is None for scaling in scalings], bool)
         self.has_codes = bool(self.is_code.any())
 
+    def formula(self, x: Any, center: Any, scale: Any) -> Any:
+        """The feature for a number that is present. It can be traced, for export."""
+        u = standardize(x, center, scale)
+        return bound(u) if self.plain else soften(u)
+
     def apply(self, raw: np.ndarray, features: slice | np.ndarray) -> np.ndarray:
         """Return float64 features. `features` says which of them lie along the last axis of `raw`."""
-        u = self._standardize(raw, features)
-        result = bound(u) if self.plain else soften(u)
+        result = self.formula(raw, self.center[features], self.scale[features])
         if np.count_nonzero(np.isfinite(raw)) < raw.size:
             if (infinite := np.isinf(raw)).any():
                 numbers = np.arange(len(self.scale))[features]
@@ -126,12 +137,6 @@ class Scaler:
 
     def slope(self, raw: np.ndarray, features: slice | np.ndarray) -> np.ndarray:
         """Return the derivative of `apply` for number features; 0 at gaps and beyond the bound."""
-        u = self._standardize(raw, features)
+        u = standardize(raw, self.center[features], self.scale[features])
         slope = 1.0 if self.plain else (1.0 + bound(u) ** 2 / 9.0) ** -1.5
         return np.where(np.abs(u) < BOUND, slope / self.scale[features], 0.0)
-
-    def _standardize(self, raw: np.ndarray, features: slice | np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):  # An overflow is an infinity, which the bound removes.
-            u = np.subtract(raw, self.center[features], dtype=np.float64)
-            u /= self.scale[features]
-        return u
