@@ -28,6 +28,10 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def is_table_name(path: Path) -> bool:
+    return suffix_of(path) in _FORMATS
+
+
 def format_of(path: Path) -> str:
     """One of "csv", "parquet", "json" and "workbook". Any unknown extension is taken for CSV."""
     return _FORMATS.get(suffix_of(path), "csv")
@@ -40,7 +44,7 @@ def find_parts(source: str | os.PathLike[str]) -> dict[Path, dict[str, str]]:
         return {path: {}}
     if path.is_dir():
         root = path
-        found = [part for part in path.rglob("*") if suffix_of(part) in _FORMATS]
+        found = [part for part in path.rglob("*") if is_table_name(part)]
     elif path.exists():
         raise TableError(f"Expected a file or a folder, but {str(path)!r} is a pipe or a device")
     else:

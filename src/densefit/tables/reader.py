@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from densefit.names import match_names
 from densefit.tables import rows as chunking
-from densefit.tables.arrays import constant
+from densefit.tables.arrays import constant, count, is_filled
 from densefit.tables.delimited import read_delimited
 from densefit.tables.files import find_parts, format_of
 from densefit.tables.kinds import ColumnTyper
@@ -65,16 +65,27 @@ class TableReader:
         self._declared: dict[str, str] = {}
         self._typer: ColumnTyper | None = None
 
-    @cached_property
+    @property
     def names(self) -> list[str]:
         """The first file's own column names, whatever `columns` and `types` say. Nothing is typed."""
+        return self._header[0]
+
+    @property
+    def unnamed(self) -> list[str]:
+        """The names made up for columns that hold values under a blank header cell, as a row index does."""
+        return self._header[1]
+
+    @cached_property
+    def _header(self) -> tuple[list[str], list[str]]:
+        unnamed = []
         if format_of(self.files[0]) == "parquet":
             names = parquet_names(self.files[0])
         else:
             rows = next(self._open(self.files[0]))
-            keeps_unnamed = self.options.header is False
-            names = [name for name in rows.table.column_names if keeps_unnamed or name not in rows.unnamed]
-        return names + [name for name in self._parts[self.files[0]] if name not in names]
+            blank = frozenset() if self.options.header is False else rows.unnamed
+            names = [name for name in rows.table.column_names if name not in blank]
+            unnamed = [n for n in rows.table.column_names if n in blank and count(is_filled(rows.table[n]))]
+        return names + [name for name in self._parts[self.files[0]] if name not in names], unnamed
 
     def read(self) -> pa.Table:
         """The whole table, with each column's type inferred from all of its cells."""

@@ -1,0 +1,70 @@
+"""Scores and columns, as text and as JSON."""
+
+import json
+import math
+from typing import Any
+
+from densefit.cli.console import aligned, counted, with_flags
+from densefit.cli.saved import Saved
+
+_ROLES = {
+    "target": "the target",
+    "dropped": "not used: dropped",
+    "unnamed": "not used: it has no name",
+    "weight": "row weights",
+    "exposure": "the exposure",
+    "groups": "groups of rows that are held out together",
+    "censored": "marks censored targets",
+}
+
+
+def column_uses(saved: Saved) -> dict[str, str]:
+    """How each column was used, in the training file's order."""
+    model = saved.model
+    described = {column.name: column.description for column in model.encoder.columns}
+    roles = saved.file_columns or dict.fromkeys(described, "feature")
+    roles |= dict.fromkeys(model.target.names, "target")
+    if saved.exposure is not None and roles.get(saved.exposure, "feature") == "feature":
+        roles[saved.exposure] = "exposure"
+    uses = {
+        name: ", ".join(_ROLES.get(role) or described.get(name, role) for role in played.split(", "))
+        for name, played in roles.items()
+    }
+    # Whatever the notes say, a column that the model reads is shown as such.
+    return uses | {column.name: column.description for column in model.encoder.columns if column.used}
+
+
+def column_lines(saved: Saved) -> list[str]:
+    return ["Columns", *aligned(list(column_uses(saved).items()))]
+
+
+def score_lines(saved: Saved, scores: dict[str, Any]) -> list[str]:
+    """`scores` has the fields of `Scores`; without a source they are for a table of the user's."""
+    source, rows = scores.get("source"), counted(scores["n_rows"], "row")
+    titles = {
+        None: f"Scores on {rows}",
+        "out-of-fold": f"Out-of-fold scores on {rows}",
+        "validation": f"Validation scores on {rows}",
+        "latest": f"Scores on the latest {rows}, held out",
+    }
+    table = [["", "model", "constant baseline" if saved.exposure is None else "constant rate baseline"]]
+    for name, score in scores["model"].items():
+        baseline = scores["baseline"].get(name)
+        table.append([name, _spell(score), "" if baseline is None else _spell(baseline)])
+    caution = [f"Caution: {with_flags(scores['caution'])}"] if scores.get("caution") else []
+    return [titles[source], *aligned(table), *caution]
+
+
+def _spell(score: float) -> str:
+    return f"{score:,.0f}" if 1000 <= abs(score) < 1e12 else f"{score:.4g}"
+
+
+def as_json(facts: dict[str, Any]) -> list[str]:
+    """JSON has no infinity or NaN, so those become null."""
+
+    def finite(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: finite(item) for key, item in value.items()}
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return json.dumps(finite(facts), indent=2).splitlines()
