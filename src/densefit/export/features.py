@@ -73,7 +73,8 @@ def print_features(builder: Builder, encoder: Encoder, inputs: Inputs, dtype: np
         return builder.op("Expand", np.zeros((), dtype), shape)
     quantities = {i: column for i, column in enumerate(encoder.columns) if column.scalings}
     categories = {i: column.levels for i, column in enumerate(encoder.columns) if column.levels}
-    blocks, sources = [], []
+    blocks: list[str] = []
+    sources: list[int] = []
     if quantities:
         scaled, sources = _print_quantities(
             builder, quantities, inputs.numbers(list(quantities)), encoder.plain
