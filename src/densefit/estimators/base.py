@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from densefit.columns import Column, Encoder, count_rows
 from densefit.distributions import Distribution
 from densefit.estimators import bagging, settings
 from densefit.estimators.building import build_member
+from densefit.estimators.checkpoint import Checkpoint, digest
 from densefit.estimators.conclusion import conclude
 from densefit.estimators.crew import Crew
 from densefit.estimators.folds import latest_fold, random_folds
@@ -97,15 +99,58 @@ class Estimator(BaseEstimator, ABC):
         checkpoint: Any,
         **extras: Any,
     ) -> Self:
-        if self.time_limit is not None:
-            check_range("time_limit", self.time_limit)
-        crew = Crew(self.n_jobs, self.time_limit, self.verbose)
+        crew = self._crew(checkpoint)
         problem = self._problem(X, y, sample_weight, groups, extras)
         validation = self._validation(problem.schema, X_val, y_val, sample_weight, extras)
         groups = None if groups is None else group_numbers(by_name_or_value(groups, X), len(problem.data))
+        if crew.checkpoint:
+            crew.checkpoint.confirm_data(
+                digest(problem.schema.fingerprint(), problem.data, validation, groups)
+            )
         source, bag = self._train(problem, validation, groups, crew)
         self._conclude(problem, bag, source)
         return self
+
+    def fit_files(
+        self,
+        source: Any,
+        target: str | Sequence[str],
+        *,
+        sample_weight: str | None = None,
+        groups: str | None = None,
+        censored: str | None = None,
+        drop: str | Sequence[str] = (),
+        validation: Any = None,
+        checkpoint: Any = None,
+        client: Any = None,
+    ) -> Self:
+        """Train on table files of any size, in bounded memory. Rows with no target are left out.
+
+        Args:
+            source: A file, a folder or a glob of parts, or a `densefit.tables.TableReader`.
+            target: The name of the column to predict, or a list of names.
+            sample_weight: The name of a column. It is not a feature, nor are `groups` and `censored`.
+            drop: The names of columns to ignore.
+            validation: Files with the same columns, whose rows stop, score and calibrate the fit.
+            checkpoint: A folder in which to keep progress. The same call resumes from it.
+            client: A `dask.distributed.Client` whose workers read the files and train.
+        """
+        from densefit.estimators.large import fit_files
+
+        per_row = {"sample_weight": sample_weight, "groups": groups, "censored": censored}
+        fit_files(self, source, target, per_row, drop, validation, checkpoint, client)
+        return self
+
+    def _crew(self, folder: Any) -> Crew:
+        if self.time_limit is not None:
+            check_range("time_limit", self.time_limit)
+        checkpoint = None if folder is None else Checkpoint(folder, self.get_params(deep=False))
+        if checkpoint:
+            checkpoint.recall("seed", as_seed(self.random_state))
+        return Crew(self.n_jobs, self.time_limit, self.verbose, checkpoint)
+
+    def _seed(self, crew: Crew) -> int:
+        return crew.checkpoint.recall("seed", None) if crew.checkpoint else as_seed(self.random_state)
 
     def _validation(
         self, schema: Schema, X: Any, y: Any, weight: Any, extras: dict[str, Any]
@@ -124,7 +169,7 @@ class Estimator(BaseEstimator, ABC):
         self, problem: Problem, validation: Dataset | None, groups: np.ndarray | None, crew: Crew
     ) -> tuple[str, bagging.Bag]:
         """Returns which rows were held out, as `Scores.source` names them, and the members."""
-        rows, seed = problem.usable_rows, as_seed(self.random_state)
+        rows, seed = problem.usable_rows, self._seed(crew)
         recipes, n_members = self._recipes(len(rows)), self._n_members(len(rows))
         if validation is not None:
             return "validation", bagging.validated(problem, recipes, rows, validation, n_members, seed, crew)

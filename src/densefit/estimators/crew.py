@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from tqdm.auto import tqdm
 
 from densefit.engine.threads import usable_threads
+from densefit.estimators.checkpoint import Checkpoint
 from densefit.network.training import Deadline
 
 Result = TypeVar("Result")
@@ -24,24 +25,37 @@ class Allowance(NamedTuple):
     """Raises once the fit has been abandoned."""
     advance: Callable[[float], None]
     """Takes the share of the job that has just been done."""
+    checkpoint: Checkpoint | None = None
 
 
 class Crew:
     """Runs `n_jobs_in_all` jobs of about equal cost, in one or more rounds."""
 
-    def __init__(self, n_jobs: int | None, time_limit: float | None, verbose: bool | None) -> None:
-        self.n_threads = usable_threads(n_jobs)
+    def __init__(
+        self,
+        n_jobs: int | None,
+        time_limit: float | None,
+        verbose: bool | None,
+        checkpoint: Checkpoint | None = None,
+    ) -> None:
+        self.n_threads, self.checkpoint = usable_threads(n_jobs), checkpoint
         self._stop = None if time_limit is None else time.monotonic() + time_limit
         self._verbose, self._abandoned, self._lock = verbose, threading.Event(), threading.Lock()
 
     def expect(self, n_runs: int) -> "Crew":
         self._n_left = n_runs
-        hidden = None if self._verbose is None else not self._verbose
-        layout = "fitting {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-        self._bar = _Bar(
-            total=n_runs, disable=hidden, leave=False, delay=0.5 * (not self._verbose), bar_format=layout
-        )
+        self._bar = self.bar("fitting {percentage:3.0f}%|{bar}| {elapsed}<{remaining}", n_runs)
         return self
+
+    def bar(self, layout: str, total: float | None = None) -> tqdm:
+        hidden = None if self._verbose is None else not self._verbose
+        return _Bar(
+            total=total, disable=hidden, leave=False, delay=0.5 * (not self._verbose), bar_format=layout
+        )
+
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self._stop is None else self._stop - time.monotonic()
 
     def __enter__(self) -> "Crew":
         return self
@@ -54,11 +68,8 @@ class Crew:
 
         def start(job: Callable[[Allowance], Result]) -> Result:
             self._check()
-            return job(
-                Allowance(
-                    self.n_threads // n_workers, self._next_deadline(n_workers), self._check, self._advance
-                )
-            )
+            n_threads, deadline = self.n_threads // n_workers, self._next_deadline(n_workers)
+            return job(Allowance(n_threads, deadline, self._check, self.advance, self.checkpoint))
 
         if n_workers <= 1:
             return [start(job) for job in jobs]
@@ -82,7 +93,7 @@ class Crew:
         if self._abandoned.is_set():
             raise CancelledError
 
-    def _advance(self, share: float) -> None:
+    def advance(self, share: float) -> None:
         with self._lock:
             if not self._bar.disable:
                 self._bar.update(min(share, self._bar.total - self._bar.n))

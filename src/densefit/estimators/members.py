@@ -1,10 +1,12 @@
 """Training one member, and keeping its best epoch."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from densefit.engine.threads import Team
 from densefit.estimators.building import build_member
+from densefit.estimators.checkpoint import Slot, digest
 from densefit.estimators.crew import Allowance
 from densefit.estimators.objectives import with_objective
 from densefit.estimators.problem import Problem
@@ -13,8 +15,10 @@ from densefit.model import Model
 from densefit.network import DivergenceError, History, Network
 from densefit.network.dataset import Dataset
 from densefit.network.history import BestWeights
+from densefit.network.settings import Settings
 
 _MOST_CHECKS = 32
+_STRETCH_STEPS = 512
 
 
 class Member(NamedTuple):
@@ -27,45 +31,119 @@ class Member(NamedTuple):
     """Raw outputs for the held-out rows, each from an epoch that was chosen without that row."""
 
 
+class Run:
+    """One member in training, with the record of its epochs and its best weights so far."""
+
+    def __init__(self, network: Network, recipe: Recipe, held: Dataset | int) -> None:
+        """`held` is the rows that choose the best epoch, or the number of epochs to keep."""
+        assert recipe.epochs
+        self.network, self.recipe, self.held, self.n_epochs = network, recipe, held, recipe.epochs
+        self.history, self.epoch, self.kept, self.finished = History(), 0, 0, False
+        self._keepers = [BestWeights(network.state) for _ in ("all rows", "even rows", "odd rows")]
+
+    def end_epoch(self, loss: float, out_of_time: bool, threads: Team | int) -> None:
+        self.epoch += 1
+        self.finished = out_of_time or self.epoch == self.n_epochs
+        held, every = self.held, -(-self.n_epochs // _MOST_CHECKS)
+        if isinstance(held, int):
+            self.kept, self.finished = self.epoch, self.finished or self.epoch == held
+        elif self.finished or (self.n_epochs - self.epoch) % every == 0:
+            network = self.network
+            by_row = network.evaluator.rows(with_objective(held, network.likelihood), "loss", threads)
+            even, odd = (float(by_row[first::2].sum(dtype=np.float64)) for first in (0, 1))
+            self.history.loss.append(loss)
+            self.history.val_loss.append((even + odd) / (len(held) * held.mean_weight))
+            for keeper, total in zip(self._keepers, (even + odd, even, odd), strict=True):
+                keeper.observe(total)
+            self.kept = self.kept if self._keepers[0].n_worse else self.epoch
+
+    def member(self, settings: Settings, n_threads: int) -> Member:
+        """End the run with its best weights."""
+        network, held, held_outputs = self.network, self.held, np.zeros(0)
+        if not isinstance(held, int):
+            best, by_even, by_odd = self._keepers
+            by_odd.restore()
+            held_outputs = network.evaluator.rows(held, "outputs", n_threads)
+            by_even.restore()
+            held_outputs[1::2] = network.evaluator.rows(held, "outputs", n_threads)[1::2]
+            best.restore()
+        if not np.isfinite(network.state.parameters.flat).all():
+            raise DivergenceError.at(settings)
+        network.forget_training()
+        return Member(network, self.recipe, self.history, self.kept, held_outputs)
+
+    def to_state(self) -> dict[str, Any]:
+        """All that training has changed. The rest is built again from the data and the seed."""
+        state = self.network.state
+        return {
+            "counters": [state.step, state.epoch, self.epoch, self.kept, self.finished],
+            "history": vars(self.history),
+            "losses": [keeper.loss for keeper in self._keepers],
+            "moments": list(state.moments),
+            "arrays": self._arrays(),
+        }
+
+    def resume(self, saved: dict[str, Any]) -> None:
+        state = self.network.state
+        state.keep_moments(tuple(saved["moments"]))
+        state.step, state.epoch, self.epoch, self.kept, self.finished = saved["counters"]
+        self.history = History(**saved["history"])
+        for keeper, loss in zip(self._keepers, saved["losses"], strict=True):
+            keeper.loss = loss
+        for own, array in zip(self._arrays(), saved["arrays"], strict=True):
+            if (array.shape, array.dtype) != (own.shape, own.dtype):
+                raise ValueError("the checkpoint is from a network of another shape; give another folder")
+            own[:] = array
+
+    def _arrays(self) -> list[np.ndarray]:
+        return [*trained_arrays(self.network), *(keeper.weights for keeper in self._keepers)]
+
+
+def trained_arrays(network: Network) -> list[np.ndarray]:
+    """Flat views of the parameters and of the optimiser's moments."""
+    state = network.state
+    return [state.parameters.flat, *(state.moments[name].flat for name in sorted(state.moments))]
+
+
 def train_member(
     problem: Problem, recipe: Recipe, rows: np.ndarray, held: Dataset | int, seed: int, allowance: Allowance
 ) -> Member:
     """Train on `rows`. `held` is the rows that choose the best epoch, or the number of epochs to keep."""
-    network = build_member(problem, recipe, rows, seed)
-    data = with_objective(problem.data.subset(rows), network.likelihood)
-    settings, n_epochs = recipe.settings(len(rows)), recipe.epochs
-    assert n_epochs
-    history, kept = History(), 0
-    best, by_even, by_odd = (BestWeights(network.state) for _ in range(3))
-    every = -(-n_epochs // _MOST_CHECKS)
-    with network.trainer.team(data, settings, allowance.n_threads) as team:
-        losses = network.trainer.epochs(
-            data, settings, n_epochs, team, (0, 1), allowance.deadline, allowance.check
-        )
-        for epoch, loss in enumerate(losses, 1):
-            allowance.advance(1 / n_epochs)
-            if isinstance(held, int):
-                if (kept := epoch) == held:
-                    break
-            elif (n_epochs - epoch) % every == 0 or (allowance.deadline and allowance.deadline.used >= 1):
-                by_row = network.evaluator.rows(with_objective(held, network.likelihood), "loss", team)
-                even, odd = (float(by_row[first::2].sum(dtype=np.float64)) for first in (0, 1))
-                history.loss.append(loss)
-                history.val_loss.append((even + odd) / (len(held) * held.mean_weight))
-                for keeper, total in ((best, even + odd), (by_even, even), (by_odd, odd)):
-                    keeper.observe(total)
-                kept = kept if best.n_worse else epoch
-    held_outputs = np.zeros(0)
-    if not isinstance(held, int):
-        by_odd.restore()
-        held_outputs = network.evaluator.rows(held, "outputs", allowance.n_threads)
-        by_even.restore()
-        held_outputs[1::2] = network.evaluator.rows(held, "outputs", allowance.n_threads)[1::2]
-        best.restore()
-    if not np.isfinite(network.state.parameters.flat).all():
-        raise DivergenceError.at(settings)
-    network.forget_training()
-    return Member(network, recipe, history, kept, held_outputs)
+    run = Run(build_member(problem, recipe, rows, seed), recipe, held)
+    data = with_objective(problem.data.subset(rows), run.network.likelihood)
+    settings, slot = recipe.settings(len(rows)), None
+    if allowance.checkpoint:
+        name = digest(recipe, rows, held if isinstance(held, int) else held.rows, seed)
+        slot = allowance.checkpoint.slot(name[:16])
+        if saved := slot.load():
+            run.resume(saved)
+            allowance.advance(run.epoch / run.n_epochs)
+    with run.network.trainer.team(data, settings, allowance.n_threads) as team:
+        while not run.finished:
+            _train_stretch(run, data, settings, team, allowance, slot)
+    return run.member(settings, allowance.n_threads)
+
+
+def _train_stretch(
+    run: Run, data: Dataset, settings: Settings, team: Team, allowance: Allowance, slot: Slot | None
+) -> None:
+    """Train up to the next place from which a fit can resume.
+
+    A fit without a checkpoint stops at the same places, so that its learning rates are rounded alike.
+    """
+    first, deadline = run.epoch, allowance.deadline
+    # A deadline needs the whole schedule to hurry through, and then the bits are not repeatable anyway.
+    length = run.n_epochs if deadline else -(-_STRETCH_STEPS * (settings.batch_size or 1) // len(data))
+    last = min(first + length, run.n_epochs)
+    progress = (first / run.n_epochs, last / run.n_epochs)
+    trainer = run.network.trainer
+    for loss in trainer.epochs(data, settings, last - first, team, progress, deadline, allowance.check):
+        allowance.advance(1 / run.n_epochs)
+        run.end_epoch(loss, bool(deadline and deadline.used >= 1), team)
+        if slot and (deadline or run.finished or run.epoch == last):
+            slot.save(run.to_state, now=run.finished)
+        if run.finished:
+            break
 
 
 def continue_members(model: Model, recipes: list[Recipe], data: Dataset, n_jobs: int | None) -> None:

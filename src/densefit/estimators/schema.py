@@ -1,16 +1,18 @@
 """From a raw table and its targets to the checked arrays that members train on."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from densefit.columns import Encoder
+from densefit.estimators.checkpoint import digest
 from densefit.estimators.inputs import by_name_or_value
 from densefit.likelihoods import Likelihood
 from densefit.model import Model
 from densefit.model.model import encode_features, read_exposure
-from densefit.model.targets import Target
+from densefit.model.targets import Target, target_to_state
 from densefit.network.architecture import PRECISIONS, Architecture
 from densefit.network.dataset import Dataset, prepare
 
@@ -24,6 +26,8 @@ class Schema:
     likelihood: Likelihood
     exposure: int | None
     precision: str
+    scales_weights: bool = True
+    """Whether weights are divided by their mean. Those of one batch among many must stay as they are."""
 
     @classmethod
     def of(cls, model: Model) -> "Schema":
@@ -40,4 +44,10 @@ class Schema:
             "exposure": None if self.exposure is None else read_exposure(self.encoder, self.exposure, X),
             "censored": by_name_or_value(censored, X),
         }
-        return prepare(ends, features, y, weight, suffix, allow_gaps=True, **extras)
+        if self.scales_weights or weight is None:
+            return prepare(ends, features, y, weight, suffix, allow_gaps=True, **extras)
+        data = prepare(ends, features, y, None, suffix, allow_gaps=True, **extras)
+        return replace(data, weight=weight.astype(ends.dtype))
+
+    def fingerprint(self) -> str:
+        return digest(json.dumps(self.encoder.to_state()), target_to_state(self.target))

@@ -1,0 +1,60 @@
+"""Which worker trains on which rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from densefit.estimators.large.encoding import Rows
+
+SHARD_BYTES = 64 << 20
+_MOST_PIECES = 64
+_MOST_IMBALANCE = 1.25
+
+
+class Layout(NamedTuple):
+    """A lane is one worker's share of the rows, as `n_shards` shards. Lane l has shards from l * n_shards."""
+
+    n_lanes: int
+    n_shards: int
+    targets: list[list[int]]
+    """For each part, the shards among which its rows are dealt."""
+
+
+def plan_layout(
+    sample: Rows, parts: np.ndarray, sizes: list[int], owners: list[int], n_lanes: int, row_bytes: int
+) -> Layout:
+    """Rows stay with their owners if each has a fair share of the table. Otherwise they are dealt to all.
+
+    Networks that learn from different classes drift apart within a few steps, and their average is poor.
+    `parts` holds the part of each row of the `sample`; `sizes` and `owners` are by part.
+    """
+    n_shards = max(-(-sum(sizes) * row_bytes // (n_lanes * SHARD_BYTES)), 1)
+    largest = np.bincount(owners, sizes).max()
+    stay = largest * n_lanes <= _MOST_IMBALANCE * sum(sizes) and are_alike(sample, parts)
+    n_open = n_shards if stay else n_shards * n_lanes
+    dealt, targets = [0] * n_lanes, []
+    for size, owner in zip(sizes, owners, strict=True):
+        lane = owner if stay else 0
+        count = min(n_open, max(_MOST_PIECES, 4 * size * row_bytes // SHARD_BYTES))
+        targets.append([lane * n_shards + (dealt[lane] + piece) % n_open for piece in range(count)])
+        dealt[lane] += count
+    return Layout(n_lanes, n_shards, targets)
+
+
+def are_alike(sample: Rows, parts: np.ndarray) -> bool:
+    """Whether no column's mean or mean square differs between parts by much more than chance.
+
+    `parts` is in order. By chance, the sum of squares between parts, in variances, is about chi-squared.
+    """
+    _, starts, counts = np.unique(parts, return_index=True, return_counts=True)
+    freedom = len(starts) - 1
+    limit = freedom + 6 * np.sqrt(2 * freedom) + 20 + 0.001 * len(parts)
+    for array in sample.values():
+        values = np.nan_to_num(array, nan=4.0).astype(np.float64)  # Softened numbers stay below 3.
+        for _ in ("mean", "mean square"):
+            values -= values.mean(axis=0)
+            between = (np.add.reduceat(values, starts) ** 2 / counts[:, None]).sum(axis=0)
+            values *= values
+            if (between > limit * values.mean(axis=0) + 1e-12).any():
+                return False
+    return True
