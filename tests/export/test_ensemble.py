@@ -24,6 +24,11 @@ def test_the_targets_units_and_shape(y, dtype, export):
     export(Regressor(dtype=dtype, **QUICK).fit(X, y)).assert_agrees(X, y.std(axis=0).min())
 
 
+def test_correlated_targets(export):
+    y = np.c_[SIGNAL, 50 - 3 * SIGNAL + X.a]
+    export(Regressor("multivariate_gaussian", **QUICK).fit(X, y)).assert_agrees(X)
+
+
 def test_members_that_differ(export):
     model = Regressor(**QUICK).fit(X, SIGNAL)
     for recipe in ({"activation": lambda z: z / (1 + np.abs(z))}, {"activation": "elu", "n_quantiles": 4}):
