@@ -6,8 +6,12 @@ from numbers import Real
 from typing import Any, NoReturn, Self
 
 import numpy as np
+import scipy
 
 from densefit.distributions.inversion import invert
+
+LARGEST_SCORE = 7.5
+"""Beyond this normal score, float64 cannot tell a cdf from 1."""
 
 # Tails overflow or reach log(0) on the way to results that are right, such as a density of zero.
 _quietly = np.errstate(all="ignore")
@@ -52,6 +56,15 @@ class Distribution:
         """The lowest and highest possible values: numbers, or arrays with one entry per target."""
         return -np.inf, np.inf
 
+    @property
+    def has_exact_scores(self) -> bool:
+        """Whether `_score` and `_at_score` hold beyond `LARGEST_SCORE`."""
+        return False
+
+    def take(self, rows: Any) -> Self:
+        """The distributions of some rows, chosen by a slice, positions or a mask."""
+        return self._map(lambda array: array[..., rows, :])
+
     @_quietly
     def mean(self) -> np.ndarray:
         return _result(self._mean())
@@ -88,6 +101,16 @@ class Distribution:
         """The central interval's ends: (n_rows, 2), or (n_rows, n_targets, 2) with coverage per target."""
         check_coverage(coverage)
         return self.quantiles([(1 - coverage) / 2, (1 + coverage) / 2])
+
+    @_quietly
+    def covers(self, y: Any, coverage: float = 0.9) -> np.ndarray:
+        """Whether `interval(coverage)` holds `y`. It is quicker, since it needs no quantile."""
+        check_coverage(coverage)
+        spread, y = self._paired("y", y)
+        below = up_to = spread._cdf(y)
+        if np.any(atom := spread._is_atom(y)):
+            below = np.where(atom, spread._cdf(y - 1), up_to)
+        return _result((up_to >= (1 - coverage) / 2) & (below < (1 + coverage) / 2))
 
     @_quietly
     def sample(self, n: int = 1, random_state: Any = None) -> np.ndarray:
@@ -171,6 +194,13 @@ class Distribution:
 
     def _ppf(self, q: np.ndarray) -> np.ndarray:
         return invert(self, q)
+
+    def _score(self, y: np.ndarray) -> np.ndarray:
+        """The standard normal value with the same cdf."""
+        return scipy.special.ndtri(np.clip(self._cdf(y), 0.0, 1.0))
+
+    def _at_score(self, score: np.ndarray) -> np.ndarray:
+        return self._ppf(scipy.special.ndtr(np.clip(score, -LARGEST_SCORE, LARGEST_SCORE)))
 
     def _bracket(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Values on either side of a quantile, by Cantelli's inequality."""

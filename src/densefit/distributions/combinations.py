@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from densefit.distributions.base import ClosedForm, Distribution
+from densefit.distributions.base import Distribution
 
 
 @dataclass(eq=False, repr=False)
@@ -68,7 +68,7 @@ class Mixture(Distribution):
 
 
 @dataclass(eq=False, repr=False)
-class Affine(ClosedForm):
+class Affine(Distribution):
     """The distribution of `shift + scale * standard`."""
 
     standard: Distribution
@@ -109,6 +109,10 @@ class Affine(ClosedForm):
 
     def _ppf(self, q: np.ndarray) -> np.ndarray:
         return self.shift + self.scale * self.standard._ppf(q)
+
+    def _bracket(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        low, high = self.standard._bracket(q)
+        return self.shift + self.scale * low, self.shift + self.scale * high
 
     def _draw(self, generator: np.random.Generator) -> np.ndarray:
         return self.shift + self.scale * self.standard._draw(generator)

@@ -79,9 +79,9 @@ class NegativeBinomial(_Counts):
 
 @dataclass(eq=False, repr=False)
 class ZeroInflatedPoisson(_Counts):
-    """Zero with the chance `expit(zero_logit)`, and otherwise a Poisson count."""
+    """Zero with the chance `expit(zero_logit)`, and otherwise the `active` count."""
 
-    active: Poisson
+    active: Poisson | NegativeBinomial
     zero_logit: np.ndarray
 
     @property
@@ -92,7 +92,8 @@ class ZeroInflatedPoisson(_Counts):
         return self._active_chance * self.active.rate
 
     def _variance(self) -> np.ndarray:
-        return self._mean() * (1 + scipy.special.expit(self.zero_logit) * self.active.rate)
+        between = scipy.special.expit(self.zero_logit) * self.active.rate**2
+        return self._active_chance * (self.active._variance() + between)
 
     def _logpdf(self, y: np.ndarray) -> np.ndarray:
         either = np.logaddexp(self.active._logpdf(y), np.where(y == 0, self.zero_logit, -np.inf))

@@ -56,7 +56,7 @@ def _real_numbers(distribution: Any, q: np.ndarray) -> np.ndarray:
     for step in range(_NEWTON_STEPS + 2 * 66):
         excess = distribution._cdf(x) - q
         low, high = np.where(excess < 0, x, low), np.where(excess < 0, high, x)
-        matched = np.abs(excess) <= 1e-10 * np.minimum(q, 1 - q)
+        matched = np.abs(excess) <= 1e-10 * np.minimum(q, 1 - q) + 4e-16 * q
         result[places] = np.where(matched, x, high)
         (open_,) = np.nonzero(~matched & (np.nextafter(low, high) < high))
         if not open_.size:

@@ -18,6 +18,10 @@ class Normal(ClosedForm):
     location: np.ndarray
     sigma: np.ndarray
 
+    @property
+    def has_exact_scores(self) -> bool:
+        return True
+
     def _mean(self) -> np.ndarray:
         return self.location
 
@@ -30,11 +34,17 @@ class Normal(ClosedForm):
     def _pdf(self, y: np.ndarray) -> np.ndarray:
         return np.exp(-0.5 * ((y - self.location) / self.sigma) ** 2 - HALF_LOG_TWO_PI) / self.sigma
 
+    def _score(self, y: np.ndarray) -> np.ndarray:
+        return (y - self.location) / self.sigma
+
+    def _at_score(self, score: np.ndarray) -> np.ndarray:
+        return self.location + self.sigma * score
+
     def _cdf(self, y: np.ndarray) -> np.ndarray:
-        return scipy.special.ndtr((y - self.location) / self.sigma)
+        return scipy.special.ndtr(self._score(y))
 
     def _ppf(self, q: np.ndarray) -> np.ndarray:
-        return self.location + self.sigma * scipy.special.ndtri(q)
+        return self._at_score(scipy.special.ndtri(q))
 
     def _bracket(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         quantile = self._ppf(q)

@@ -22,6 +22,10 @@ class Quantiles(ClosedForm):
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[1:]
 
+    @property
+    def has_exact_scores(self) -> bool:
+        return True
+
     def _segment(self, n_passed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The score and value at which a segment starts, and its rise per unit of score."""
         scores, k = scipy.special.ndtri(self.levels), np.clip(n_passed - 1, 0, len(self.levels) - 2)
@@ -31,13 +35,19 @@ class Quantiles(ClosedForm):
     def _mean(self) -> np.ndarray:
         return self.values[self.levels.index(0.5)]
 
-    def _cdf(self, y: np.ndarray) -> np.ndarray:
+    def _score(self, y: np.ndarray) -> np.ndarray:
         score, value, rise = self._segment((self.values <= y).sum(axis=0))
-        return scipy.special.ndtr(score + (y - value) / np.maximum(rise, 1e-300))
+        return score + (y - value) / np.maximum(rise, 1e-300)
+
+    def _at_score(self, score: np.ndarray) -> np.ndarray:
+        start, value, rise = self._segment(np.searchsorted(scipy.special.ndtri(self.levels), score, "right"))
+        return value + rise * (score - start)
+
+    def _cdf(self, y: np.ndarray) -> np.ndarray:
+        return scipy.special.ndtr(self._score(y))
 
     def _ppf(self, q: np.ndarray) -> np.ndarray:
-        score, value, rise = self._segment(np.searchsorted(self.levels, q, side="right"))
-        return value + rise * (scipy.special.ndtri(q) - score)
+        return self._at_score(scipy.special.ndtri(q))
 
     def _pooled(self) -> Distribution:
         return Quantiles(self.values.mean(axis=1), self.levels)

@@ -1,47 +1,38 @@
 """Adjustments after training. Those that move the mean are folded into the members' last layers."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy
 
+from densefit.distributions import Distribution, UnavailableError
+from densefit.distributions.classes import Bernoulli
+from densefit.distributions.spread import spread_pool
+from densefit.distributions.warped import CHANCES
 from densefit.estimators.held_out import HeldOut
-from densefit.estimators.problem import Problem
-from densefit.model import Classes, Model
+from densefit.estimators.probabilities import temper
+from densefit.estimators.shapes import Frame, center_and_width, fit_warp
+from densefit.estimators.spreads import fit_spread
+from densefit.model import Model
+from densefit.model.calibration import Calibration
 from densefit.network.dataset import Dataset
 
-
-def calibrate(model: Model, held: HeldOut, problem: Problem, n_jobs: int | None) -> HeldOut:
-    """Adjust the model, and return the held-out outputs with the same adjustment."""
-    if isinstance(model.target, Classes):
-        return _temper(model, held)
-    layout, data = model.members[0].architecture.layout, problem.data
-    if model.likelihood.log_link and "censored" not in data.extras:
-        _balance_totals(model, data, n_jobs)
-    heads = layout.blocks(held.outputs.mean(axis=0))
-    model.dispersion = model.likelihood.fit_dispersion(
-        held.y, heads, held.weight, held.extras.get("exposure")
-    )
-    return held
+_MOST_ROWS, _MOST_OUTPUTS = 20_000, 200_000
+_ENSEMBLE_ROWS = 1000
+_MOST_GAIN = 0.5
 
 
-def _temper(model: Model, held: HeldOut) -> HeldOut:
-    """Scale all logits by the one factor that gives the least held-out loss."""
-    sample = slice(None, None, 1 + held.outputs.size // 200_000)
-    logits, y, weight = held.outputs[:, sample], held.y[sample], held.weight[sample]
-    y = y == np.arange(model.target.size) if model.likelihood.takes_labels else y
-
-    def loss(log_factor: float) -> float:
-        # The last term is a weak prior, for few rows or classes that are perfectly separated.
-        each = model.likelihood.loss(y, logits * np.exp(log_factor)).mean(axis=0)
-        return float(np.sum(weight * each)) + 4 * log_factor**2
-
-    factor = np.exp(scipy.optimize.minimize_scalar(loss, bounds=(-2, 2), options={"xatol": 0.01}).x)
-    for member in model.members:
-        member.state.parameters.layers[-1] *= factor
-    return held._replace(outputs=held.outputs * factor)
+def calibrate_classes(model: Model, held: HeldOut, table: Dataset, n_jobs: int | None) -> HeldOut:
+    """Adjust the model, and return the held-out outputs as their judges' calibration leaves them."""
+    sample = held.sample(min(_MOST_ROWS, _MOST_OUTPUTS // held.outputs[:, 0].size))
+    everyone = model.outputs(table.X[sample.rows], n_jobs).astype(np.float64)
+    return held._replace(outputs=held.outputs * temper(model, sample, everyone))
 
 
-def _balance_totals(model: Model, data: Dataset, n_jobs: int | None) -> None:
+def balance_totals(model: Model, held: HeldOut, data: Dataset, n_jobs: int | None) -> HeldOut:
     """Shift a log link's first head so that predicted and actual totals agree on the training rows."""
+    if not model.likelihood.log_link or data.extras.get("censored", np.False_).any():
+        return held
     assert data.y is not None
     weight = np.float64(1) if data.weight is None else data.weight.astype(np.float64)
     rates = sum(member.evaluator.rows(data, "mean", n_jobs) for member in model.members) / len(model.members)
@@ -52,3 +43,74 @@ def _balance_totals(model: Model, data: Dataset, n_jobs: int | None) -> None:
     )
     for member in model.members:
         member.biases[-1][: len(shift)] += shift
+    return held._replace(outputs=held.outputs + np.pad(shift, (0, held.outputs.shape[-1] - len(shift))))
+
+
+@np.errstate(all="ignore")
+def calibrate_distribution(
+    model: Model, held: HeldOut, table: Dataset, n_jobs: int | None
+) -> Distribution | None:
+    """Give the model its calibration. Returns the held-out rows' distribution, if the likelihood has one."""
+    heads = model.members[0].architecture.layout.blocks(held.outputs.mean(axis=0))
+    model.dispersion = model.likelihood.fit_dispersion(held.y, heads, held.weight, held.exposure)
+    sample = held.sample(min(_MOST_ROWS, max(_MOST_OUTPUTS // model.target.size, _ENSEMBLE_ROWS)))
+    try:
+        judges = model.member_distributions(sample.outputs, sample.exposure)
+    except UnavailableError:
+        return None
+    if isinstance(judges, Bernoulli):
+        # Its mean is all there is to it.
+        return model.distribution_of(held.outputs, held.exposure)
+    spread = fit_spread(judges, sample.y, sample.weight, bool(sample.censored.any()))
+    base = spread_pool(judges, *spread)
+    low, high = _score_ranges(base, sample)
+    frames, weight = Frame.for_targets(base), sample.weight[:, 0]
+    warp = np.stack([fit_warp(low[:, j], high[:, j], weight, frame) for j, frame in enumerate(frames)])
+    narrowing = _narrowing(model, sample.sample(_ENSEMBLE_ROWS), spread, warp**2 @ CHANCES, table, n_jobs)
+    narrowed = warp * narrowing[:, None]
+    settled = np.stack([frame.settle(row) for frame, row in zip(frames, narrowed, strict=True)])
+    model.calibration = Calibration(spread[0], spread[1], settled)
+    return replace(model, calibration=model.calibration._replace(warp=warp)).distribution_of(
+        held.outputs, held.exposure
+    )
+
+
+def _score_ranges(base: Distribution, sample: HeldOut) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest normal score that each target's value stands for."""
+    low = high = base._score(sample.y)
+    if np.any(atom := base._is_atom(sample.y)):
+        below = np.maximum(scipy.special.ndtr(high) - np.exp(base._logpdf(sample.y)), 0.0)
+        low = np.where(atom, np.minimum(scipy.special.ndtri(below), high), high)
+    high = np.where(sample.censored, np.inf, high)
+    # A user's distribution may be undefined for some rows, whose scores could then be anything.
+    return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+
+
+def _narrowing(
+    model: Model,
+    sample: HeldOut,
+    spread: np.ndarray,
+    mean_square: np.ndarray,
+    table: Dataset,
+    n_jobs: int | None,
+) -> np.ndarray:
+    """The ensemble's scores as a multiple of those of a row's few judges, which have that `mean_square`.
+
+    A member's squared error is on average the ensemble's plus the members' variance, which needs no targets
+    to measure. The ensemble's pool is also wider, since it holds that disagreement.
+    """
+    n_judges, n_members = len(sample.outputs), len(model.members)
+    if n_judges >= n_members:
+        return np.ones(model.target.size)
+    few, everyone = (
+        model.member_distributions(outputs, sample.exposure)
+        for outputs in (sample.outputs, model.outputs(table.X[sample.rows], n_jobs))
+    )
+    judged, weight = spread_pool(few, *spread), sample.weight[:, 0]
+    width, pooled_width = center_and_width(judged)[1], center_and_width(spread_pool(everyone, *spread))[1]
+    excess = center_and_width(everyone)[0].var(axis=0, ddof=1) * (1 / n_judges - 1 / n_members)
+    gain = np.minimum(np.average(excess / width**2, axis=0, weights=weight) / mean_square, _MOST_GAIN)
+    widening = np.exp(np.average(np.log(pooled_width / width), axis=0, weights=weight))
+    factor = np.nan_to_num(np.sqrt(1 - gain) / widening, nan=1.0)
+    # Few rows cannot measure it, and too narrow is the worse error.
+    return np.clip(factor, 0.3, 1.0) ** (len(weight) / (len(weight) + 30))

@@ -38,6 +38,29 @@ class HeldOut(NamedTuple):
             np.repeat(np.arange(len(parts)), [len(part.data) for part in parts])[order],
         )
 
+    @property
+    def exposure(self) -> np.ndarray | None:
+        return self.extras.get("exposure")
+
+    @property
+    def censored(self) -> np.ndarray:
+        return np.broadcast_to(self.extras.get("censored", np.zeros(1)) > 0, self.y.shape)
+
+    def positions(self, most: int) -> np.ndarray:
+        """Of at most that many rows with weight, drawn at random."""
+        weighty = np.flatnonzero(self.weight)
+        return np.sort(
+            np.random.default_rng(0).choice(weighty, min(max(most, 1), len(weighty)), replace=False)
+        )
+
+    def sample(self, most: int) -> "HeldOut":
+        """The rows at `positions`, with weights whose mean is 1."""
+        at = self.positions(most)
+        extras, weight = {name: values[at] for name, values in self.extras.items()}, self.weight[at]
+        return HeldOut(
+            self.rows[at], self.outputs[:, at], self.y[at], weight / weight.mean(), extras, self.part[at]
+        )
+
     def means(self, model: Model) -> np.ndarray:
         """The judges' average mean, with exposure, shaped (n_rows, n_targets)."""
         blocks = model.likelihood.mean(*model.members[0].architecture.layout.blocks(self.outputs))
@@ -46,7 +69,7 @@ class HeldOut(NamedTuple):
 
     def scores(self, model: Model, source: str, means: np.ndarray, constant: np.ndarray) -> Scores:
         """Censored rows are left out, since their targets are not known."""
-        weight = self.weight * ~np.any(self.extras.get("censored", [[0]]), axis=1, keepdims=True)
+        weight = self.weight * ~self.censored.any(axis=1, keepdims=True)
         totals = [
             score_totals(model.target, model.likelihood, self.y, predicted, weight)
             for predicted in (means, constant * self.extras.get("exposure", 1.0))

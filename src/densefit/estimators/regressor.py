@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from densefit.columns.tables import open_table
+from densefit.distributions import Distribution
 from densefit.estimators.base import Estimator
 from densefit.estimators.inputs import target_columns
 from densefit.estimators.schema import Schema
@@ -35,7 +36,13 @@ class Regressor(RegressorMixin, Estimator):
         n_jobs: The most threads to use; by default, every core. It never changes the result.
         verbose: Whether to show progress. By default it shows on a terminal or in a notebook.
         random_state: Seeds the folds, starting weights, shuffling and dropout.
+
+    Attributes:
+        oof_dist_: The calibrated distribution of the held-out rows, in row order, from members that never
+            saw them; None if the likelihood has no distribution. It is not saved.
     """
+
+    oof_dist_: Distribution | None
 
     def __init__(
         self,

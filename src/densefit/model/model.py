@@ -9,7 +9,8 @@ import numpy as np
 from densefit.columns import Encoder, numeric_column
 from densefit.distributions import Distribution, affine, pool
 from densefit.likelihoods import Likelihood
-from densefit.model.checks import check_notes
+from densefit.model.calibration import Calibration
+from densefit.model.checks import check_notes, require
 from densefit.model.novelty import Novelty
 from densefit.model.scores import Scores
 from densefit.model.sets import SetBars
@@ -48,6 +49,7 @@ class Model:
     """For likelihoods whose spread is fitted to residuals."""
     notes: dict[str, Any] = field(default_factory=dict)
     """JSON values that describe the fit and do not affect predictions: settings, recipes, scores."""
+    calibration: Calibration | None = None
     familiar: Novelty | None = None
     """A summary of the training rows."""
     set_bars: SetBars | None = None
@@ -79,9 +81,15 @@ class Model:
     def distribution(self, X: Any, n_jobs: int | None = None) -> Distribution:
         return self.distribution_of(self.outputs(self.features(X), n_jobs), self.exposure_of(X))
 
-    def distribution_of(self, outputs: np.ndarray, exposure: np.ndarray | None) -> Distribution:
+    def member_distributions(self, outputs: np.ndarray, exposure: np.ndarray | None) -> Distribution:
+        """Each member's own, in the networks' units."""
         heads = self.members[0].architecture.layout.blocks(outputs)
-        pooled = pool(self.likelihood.distribution(*heads, exposure=exposure, dispersion=self.dispersion))
+        return self.likelihood.distribution(*heads, exposure=exposure, dispersion=self.dispersion)
+
+    def distribution_of(self, outputs: np.ndarray, exposure: np.ndarray | None) -> Distribution:
+        """The pooled and calibrated distribution of raw outputs, in the target's units."""
+        members = self.member_distributions(outputs, exposure)
+        pooled = pool(members) if self.calibration is None else self.calibration.apply(members)
         return (
             affine(pooled, self.target.center, self.target.scale)
             if isinstance(self.target, Quantities)
@@ -126,6 +134,7 @@ class Model:
             "exposure": self.exposure,
             "dispersion": self.dispersion,
             "notes": self.notes,
+            "calibration": self.calibration and self.calibration._asdict(),
             "familiar": self.familiar and self.familiar.to_state(),
             "set_bars": self.set_bars and vars(self.set_bars),
         }
@@ -146,6 +155,9 @@ class Model:
         check_notes(model.notes, len(members), target.size)
         if "scores" in model.notes:
             Scores(**model.notes["scores"]).check()
+        if state["calibration"] is not None:
+            require(isinstance(target, Quantities), "classes have no distribution to calibrate")
+            model.calibration = Calibration.from_state(state["calibration"], target.size)
         if state["familiar"] is not None:
             model.familiar = Novelty.from_state(state["familiar"], members[0].sizes[0])
         if state["set_bars"] is not None:

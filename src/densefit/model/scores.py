@@ -1,13 +1,16 @@
 """How good predictions are, beside those of a constant."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from densefit.distributions import Distribution, UnavailableError
 from densefit.likelihoods import Likelihood
 from densefit.model.checks import is_list_of, require
 from densefit.model.targets import Classes, Target
 
+NEGATIVE_LOG_LIKELIHOOD, COVERAGE = "negative log-likelihood", "90% coverage"
 _LEAST_PROBABILITY = 1e-15
 
 
@@ -48,12 +51,43 @@ def score_totals(
         by_target = {"rmse": errors**2, "mae": np.abs(errors)}
         if likelihood.log_link and "exposure" in likelihood.extras:
             by_target["poisson deviance"] = _poisson_deviance(y, means) * target.scale
-        losses = {
-            f"{name} ({column})" if target.size > 1 else name: values[:, j]
-            for j, column in enumerate(target.names)
-            for name, values in by_target.items()
-        }
-    return {name: float(np.sum(weight[:, 0] * loss)) for name, loss in losses.items()}
+        losses = _by_column(target, by_target)
+    return _totals(losses, weight)
+
+
+def distribution_totals(
+    target: Target, distribution: Distribution, y: np.ndarray, weight: np.ndarray, censored: Any = False
+) -> dict[str, float]:
+    """As `score_totals`, for a numeric target's distribution, with `y` in the target's own units.
+
+    A censored value scores its chance of being exceeded. Coverage cannot then be known, and is left out.
+    """
+    by_target, joint = {}, {}
+    with suppress(UnavailableError):
+        losses = -distribution.logpdf(y).reshape(len(y), -1)
+        if np.any(censored):
+            beyond = np.maximum(1 - distribution.cdf(y).reshape(y.shape), _LEAST_PROBABILITY)
+            losses = np.where(censored, -np.log(beyond), losses)
+        if distribution.is_joint:
+            joint[NEGATIVE_LOG_LIKELIHOOD] = losses[:, 0]
+        else:
+            by_target[NEGATIVE_LOG_LIKELIHOOD] = losses
+    if not np.any(censored):
+        by_target[COVERAGE] = distribution.covers(y, 0.9).reshape(y.shape)
+    return _totals(joint | _by_column(target, by_target), weight)
+
+
+def _by_column(target: Target, by_target: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {
+        f"{name} ({column})" if target.size > 1 else name: values[:, j]
+        for j, column in enumerate(target.names)
+        for name, values in by_target.items()
+    }
+
+
+def _totals(losses: dict[str, np.ndarray], weight: np.ndarray) -> dict[str, float]:
+    counted = weight[:, 0] > 0
+    return {name: float(np.sum(weight[counted, 0] * loss[counted])) for name, loss in losses.items()}
 
 
 def finish_scores(totals: dict[str, float], total_weight: float) -> dict[str, float]:

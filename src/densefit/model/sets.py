@@ -21,7 +21,7 @@ class SetBars:
 
     @classmethod
     def fit(cls, target: Classes, probabilities: np.ndarray, y: np.ndarray, weight: np.ndarray) -> "SetBars":
-        truth = y > 0 if target.multilabel else y == np.arange(len(target.classes))
+        truth = target.indicators(y)
         needed = np.where(truth & ~_predicted(target, probabilities), probabilities, 1.0).min(axis=1)
         order = np.argsort(needed)
         weight = weight[order, 0]

@@ -111,6 +111,10 @@ class Classes:
                 raise ValueError(f"y holds {label!r}, which is not among the classes {list(numbers)[:20]}")
         return np.array([numbers[label] for label in values.tolist()], int)[inverse].reshape(len(y), -1)
 
+    def indicators(self, numbers: np.ndarray) -> np.ndarray:
+        """Which of `decode`'s columns are true for each row of class numbers."""
+        return numbers > 0 if self.multilabel else numbers == np.arange(len(self.classes))
+
     def decode(self, means: np.ndarray) -> np.ndarray:
         """Probabilities: a column per class, or per label."""
         if self.size == 1:
