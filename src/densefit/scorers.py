@@ -18,7 +18,7 @@ _CRPS_SCORES = np.linspace(-4.0, 4.0, 65)
 
 
 def log_likelihood(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """The mean log density of `y`, summed over targets: the negative log-likelihood, with its sign changed."""
+    """The mean log density of `y`, summed over targets: minus the negative log-likelihood."""
     estimator, X = _last_step(estimator, X)
     target, y = getattr(getattr(estimator, "model_", None), "target", None), np.asarray(y)
     if isinstance(target, Classes):

@@ -75,6 +75,5 @@ class HeldOut(NamedTuple):
             for predicted in (means, constant * self.extras.get("exposure", 1.0))
         ]
         total_weight = float(weight.sum()) or np.nan
-        return Scores(
-            source, int(np.count_nonzero(weight)), *(finish_scores(t, total_weight) for t in totals)
-        )
+        ours, baseline = (finish_scores(each, total_weight) for each in totals)
+        return Scores(source, int(np.count_nonzero(weight)), ours, baseline)

@@ -28,8 +28,8 @@ def order_caution(y: np.ndarray, means: np.ndarray, fold: np.ndarray, are_classe
     if correlation < _LEAST_CORRELATION:
         return None
     return (
-        f"Errors of neighbouring rows are correlated ({correlation:.2f}), so these random-fold scores and the "
-        "calibration hold for rows from among the training rows, not for the future: if rows are in time "
+        f"Errors of neighbouring rows are correlated ({correlation:.2f}), so these random-fold scores and "
+        "the calibration hold for rows from among the training rows, not for the future: if rows are in time "
         "order, fit with ordered=True (--ordered)."
     )
 

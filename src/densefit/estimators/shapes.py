@@ -69,7 +69,7 @@ def _drift_along(curve: np.ndarray) -> Callable[[np.ndarray], float]:
 def fit_warp(low: np.ndarray, high: np.ndarray, weight: np.ndarray, frame: Frame) -> np.ndarray:
     """One target's table, from scores that are each known to lie between `low` and `high`.
 
-    Those differ at an atom and for a censored row. Such a score is drawn from the last table, a few times over.
+    Those differ at an atom and for a censored row. Such a score is drawn from the last table, repeatedly.
     """
     vague, scores, table = low < high, low.copy(), SCORES
     # An evenly spread sequence has less noise than random draws.

@@ -10,7 +10,7 @@ from densefit.columns import Encoder, numeric_column
 from densefit.distributions import Distribution, affine, pool
 from densefit.likelihoods import Likelihood
 from densefit.model.calibration import Calibration
-from densefit.model.checks import check_notes, require
+from densefit.model.checks import check_notes
 from densefit.model.novelty import Novelty
 from densefit.model.scores import Scores
 from densefit.model.sets import SetBars
@@ -156,7 +156,8 @@ class Model:
         if "scores" in model.notes:
             Scores(**model.notes["scores"]).check()
         if state["calibration"] is not None:
-            require(isinstance(target, Quantities), "classes have no distribution to calibrate")
+            if isinstance(target, Classes):
+                raise ValueError("classes have no distribution to calibrate")
             model.calibration = Calibration.from_state(state["calibration"], target.size)
         if state["familiar"] is not None:
             model.familiar = Novelty.from_state(state["familiar"], members[0].sizes[0])

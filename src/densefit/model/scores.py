@@ -62,7 +62,8 @@ def distribution_totals(
 
     A censored value scores its chance of being exceeded. Coverage cannot then be known, and is left out.
     """
-    by_target, joint = {}, {}
+    by_target: dict[str, Any] = {}
+    joint: dict[str, Any] = {}
     with suppress(UnavailableError):
         losses = -distribution.logpdf(y).reshape(len(y), -1)
         if np.any(censored):
