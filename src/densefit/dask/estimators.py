@@ -1,6 +1,7 @@
 """`DaskRegressor` and `DaskClassifier`."""
 
 from functools import partial
+from inspect import Signature, signature
 from typing import Any, ClassVar, Self
 
 import dask
@@ -20,13 +21,21 @@ class _OnCluster(Estimator):
 
     _local: ClassVar[Any]
 
-    def __init__(self, *arguments: Any, client: Any = None, **settings: Any) -> None:
-        self._local.__init__(self, *arguments, **settings)
-        self.client = client
+    client: Any
 
-    @classmethod
-    def _get_param_names(cls) -> list[str]:
-        return sorted(["client", *cls._local._get_param_names()])
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Take the local estimator's arguments and `client`, in a signature that scikit-learn can read."""
+        super().__init_subclass__(**options)
+        if "_local" not in vars(cls):
+            return
+
+        def __init__(self: Any, *arguments: Any, client: Any = None, **settings: Any) -> None:
+            cls._local.__init__(self, *arguments, **settings)
+            self.client = client
+
+        own = [*signature(cls._local.__init__).parameters.values(), signature(__init__).parameters["client"]]
+        vars(__init__)["__signature__"] = Signature(own)
+        cls.__init__ = __init__  # type: ignore[method-assign]
 
     def __sklearn_clone__(self) -> Self:
         """A client is a connection, which clones share."""
@@ -44,7 +53,7 @@ class _OnCluster(Estimator):
     def fit_files(self, source: Any, target: Any, *, client: Any = None, **options: Any) -> Self:
         """As for the local estimator, but on this one's cluster unless another is given."""
         local = self._unfitted().fit_files(source, target, client=client or self._client(), **options)
-        vars(self).update(_learned(local))
+        self.__dict__.update(_learned(local))
         return self
 
     def _fit(
@@ -60,8 +69,9 @@ class _OnCluster(Estimator):
     ) -> Self:
         client, local = self._client(), self._unfitted()
         cluster, roles = spread(client, X, y, {"sample_weight": sample_weight, "groups": groups, **extras})
-        fit_parts(local, cluster, roles, *client.compute([X_val, y_val], sync=True), checkpoint)
-        vars(self).update(_learned(local))
+        X_val, y_val = client.compute([X_val, y_val], sync=True)
+        fit_parts(local, cluster, roles, X_val, y_val, checkpoint)
+        self.__dict__.update(_learned(local))
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, extras: dict[str, Any], **known: Any) -> Self:
@@ -140,3 +150,7 @@ class DaskClassifier(_OnCluster, Classifier):
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`, as a lazy Dask array."""
         return self._lazily("predict_log_proba", X, (len(self.classes_),))
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> Any:
+        """As for `Classifier`, as a lazy Dask array."""
+        return self._lazily("predict_set", X, (len(self.classes_),), bool, coverage=coverage)

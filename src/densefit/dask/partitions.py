@@ -9,6 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pyarrow as pa
+from dask.sizeof import sizeof
 from distributed import futures_of, wait
 
 from densefit.columns import raw_column
@@ -41,7 +42,7 @@ class Partition:
 
     def __sizeof__(self) -> int:
         """Dask moves tasks to large inputs, and spills those first."""
-        return dask.sizeof.sizeof([self.X, self.y])
+        return sizeof([self.X, self.y])
 
 
 def _slice(values: Any, rows: slice) -> Any:
@@ -69,7 +70,7 @@ def spread(client: Any, X: Any, y: Any, per_row: dict[str, Any]) -> tuple[Cluste
             raise ValueError(f"X has {len(tables)} partitions, but {name} has {len(column)}")
     gather = dask.delayed(partial(_partition, tuple(given), named), name="densefit-partition")
     lazy = [gather(*pieces) for pieces in zip(tables, *columns, strict=True)]
-    workers = list(running_workers(client))
+    workers = running_workers(client)
     if futures_of(X):
         parts = client.compute(lazy)
         wait(parts)

@@ -185,7 +185,7 @@ class Estimator(BaseEstimator, ABC):
     def _conclude(self, problem: Problem, bag: bagging.Bag, source: str) -> None:
         """Calibrate and score. Nothing is set on the estimator until all of that has worked."""
         model = self._model(problem, [m.network for m in bag.members], [m.recipe for m in bag.members])
-        vars(self).update(conclude(model, problem, bag, source, self.n_jobs))
+        self.__dict__.update(conclude(model, problem, bag, source, self.n_jobs))
 
     def _model(self, problem: Problem, members: list[Network], recipes: list[Recipe]) -> Model:
         notes = {

@@ -67,10 +67,13 @@ class Checkpoint:
 
     def confirm_data(self, fingerprint: str) -> None:
         """Refuse other data than the first call's. Until then, nothing is written."""
-        if self.recall("data", fingerprint) != fingerprint:
-            raise self._mismatch("other data")
+        self.require_same_data(self.recall("data", fingerprint) == fingerprint)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._index.save(lambda: self._facts, now=True)
+
+    def require_same_data(self, is_same: bool) -> None:
+        if not is_same:
+            raise self._mismatch("other data")
 
     def slot(self, name: str) -> "Slot":
         return Slot(self.folder / f"densefit-{name}.checkpoint")

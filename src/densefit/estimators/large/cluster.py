@@ -4,7 +4,6 @@ import math
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from operator import getitem
 from typing import Any
@@ -13,16 +12,15 @@ from uuid import uuid4
 import cloudpickle
 import dask
 import numpy as np
-from distributed import as_completed
+from distributed import as_completed, get_worker
 
+from densefit.engine.threads import usable_threads
 from densefit.estimators.crew import Crew
 from densefit.estimators.large.encoding import Encoding, Rows, Tally, join, rows_of, take
-from densefit.estimators.large.lanes import Layout, plan_layout
-from densefit.estimators.large.machine import row_bytes
+from densefit.estimators.large.lanes import Layout, Trained, average, plan_layout
 from densefit.estimators.large.parts import PART_SHIFT, Part
 from densefit.estimators.large.rounds import Result, Round
 from densefit.estimators.large.survey import Survey
-from densefit.estimators.members import trained_arrays
 from densefit.network.settings import Settings
 
 ROUND_STEPS = 256
@@ -30,13 +28,13 @@ _LEAST_ROUNDS = 32
 _WORKER_WAIT_SECONDS = 30
 
 
-def running_workers(client: Any) -> dict[str, int]:
-    """Each worker's threads by its address, in a fixed order."""
+def running_workers(client: Any) -> list[str]:
+    """The workers' addresses, in a fixed order."""
     try:
         client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
     except TimeoutError:
         raise TimeoutError("the Dask cluster has no workers; start some with `dask worker ADDRESS`") from None
-    return dict(sorted(client.nthreads().items()))
+    return sorted(client.nthreads())
 
 
 def near(worker: str) -> dict[str, Any]:
@@ -55,8 +53,7 @@ class Cluster:
         """`parts` are `Part`s or futures of them, `sizes` are in any unit, and `homes` are workers."""
         self._client, self._parts, self._sizes = client, parts, sizes
         self._workers = running_workers(client)
-        addresses = list(self._workers)
-        self._homes = homes or [addresses[number % len(addresses)] for number in range(len(parts))]
+        self._homes = homes or [self._workers[k % len(self._workers)] for k in range(len(parts))]
 
     def survey(self, has_classes: bool, crew: Crew) -> Survey:
         total = max(sum(self._sizes), 1)
@@ -67,46 +64,37 @@ class Cluster:
 
     @contextmanager
     def store(self, encoding: Encoding, survey: Survey, crew: Crew) -> Iterator["Shards"]:
-        client, addresses = self._client, list(self._workers)
         sample = survey.rows.take(survey.in_sample(survey.rows))
-        rows = rows_of(encoding.encode(sample))
-        owners = [addresses.index(home) if home in addresses else 0 for home in self._homes]
-        layout = plan_layout(
-            rows, sample.ids >> PART_SHIFT, self._n_rows, owners, len(addresses), row_bytes(rows)
-        )
+        rows, workers = rows_of(encoding.encode(sample)), self._workers
+        owners = [workers.index(home) if home in workers else 0 for home in self._homes]
+        layout = plan_layout(rows, sample.ids >> PART_SHIFT, self._n_rows, owners, len(workers))
         if crew.checkpoint:
             layout = Layout(*crew.checkpoint.recall("layout", layout))
-        if len(layout.targets) != len(self._parts):
-            raise ValueError("the checkpoint is from a fit with other data; give another folder")
+            crew.checkpoint.require_same_data(len(layout.targets) == len(self._parts))
+        lanes = [workers[lane % len(workers)] for lane in range(layout.n_lanes)]
+        tallies, shards = self._deal(encoding, layout, lanes, empty=take(rows, np.zeros(0, int)))
+        try:
+            tally = Tally.merge(_gather(self._client, tallies, crew, "encoding"))
+            # A large network is meant to travel with each round's tasks.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+                yield Shards(self._client, shards, lanes, tally, encoding)
+        finally:
+            self._client.cancel([*shards, *tallies])
 
+    def _deal(self, encoding: Encoding, layout: Layout, lanes: list[str], empty: Rows) -> tuple[list, list]:
+        """Futures of each part's tally, and of each shard."""
+        client, seed = self._client, encoding.holdout.seed
         encoded = self._on_parts("encode", [partial(_encode, encoding, len(to)) for to in layout.targets])
         pieces: list[list[Any]] = [[] for _ in range(layout.n_lanes * layout.n_shards)]
         for future, targets, home in zip(encoded, layout.targets, self._homes, strict=True):
-            for index, shard in enumerate(targets, 1):
-                pieces[shard].append(client.submit(getitem, future, index, **near(home)))
-        tallies = [client.submit(getitem, future, 0) for future in encoded]
-        del encoded, future
-        lanes = [addresses[lane % len(addresses)] for lane in range(layout.n_lanes)]
-        empty = take(rows, np.zeros(0, int))
+            dealt = client.map(getitem, [future] * len(targets), range(1, len(targets) + 1), **near(home))
+            for shard, piece in zip(targets, dealt, strict=True):
+                pieces[shard].append(piece)
         shards = [
-            _submit(client, "shard", partial(_shuffle, empty, [encoding.holdout.seed, number]), each, lane)
-            for number, (each, lane) in enumerate(
-                zip(pieces, np.repeat(lanes, layout.n_shards).tolist(), strict=True)
-            )
+            _submit(client, "shard", partial(_shuffle, empty, [seed, k]), each, lanes[k // layout.n_shards])
+            for k, each in enumerate(pieces)
         ]
-        del pieces
-        most_threads = encoding.estimator.n_jobs
-        threads = [
-            min(self._workers[lane], most_threads if (most_threads or 0) > 0 else 1 << 30) for lane in lanes
-        ]
-        store = Shards(client, shards, lanes, threads, encoding.holdout.seed)
-        try:
-            store.tally = Tally.merge(_gather(client, tallies, crew, "encoding"))
-            # A large network is meant to travel with each round's tasks.
-            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-                yield store
-        finally:
-            client.cancel([*shards, *tallies])
+        return client.map(getitem, encoded, [0] * len(encoded)), shards
 
     def _on_parts(self, name: str, jobs: list[Any]) -> list[Any]:
         return [
@@ -118,55 +106,33 @@ class Cluster:
 class Shards:
     """Shuffled rows on workers. Each lane has the same number of shards, and normally a worker to itself."""
 
-    tally: Tally
-
-    def __init__(
-        self, client: Any, shards: list[Any], lanes: list[str], threads: list[int], seed: int
-    ) -> None:
-        self._client, self._shards, self._lanes, self._threads, self._seed = (
-            client,
-            shards,
-            lanes,
-            threads,
-            seed,
-        )
+    def __init__(self, client: Any, shards: list, lanes: list[str], tally: Tally, encoding: Encoding) -> None:
+        self._client, self._shards, self._lanes, self.tally = client, shards, lanes, tally
+        self._seed, self._n_jobs = encoding.holdout.seed, encoding.estimator.n_jobs
         self._per_lane = len(shards) // len(lanes)
 
     def rounds_per_epoch(self, settings: Settings, n_epochs: int) -> int:
-        n_steps = self.tally.n_rows / len(self._shards) / (self._on_lane(settings).batch_size or 1)
+        n_steps = self.tally.n_rows / len(self._shards) / (settings.batch_size or 1)
         slices = max(n_steps / ROUND_STEPS, min(_LEAST_ROUNDS / n_epochs / self._per_lane, n_steps))
         return self._per_lane * math.ceil(slices)
-
-    def _on_lane(self, settings: Settings) -> Settings:
-        return settings
 
     def train(self, work: Round, epoch: int, index: int, n_rounds: int) -> np.ndarray:
         """Tasks keep nothing between rounds, so Dask can run one again wherever it likes."""
         generator = np.random.default_rng([self._seed, epoch])
-        turn, (piece, shard) = (
-            generator.random(),
-            divmod(int(generator.permutation(n_rounds)[index]), self._per_lane),
-        )
-        span = (turn, piece, n_rounds // self._per_lane)
-        message = cloudpickle.dumps(replace(work, settings=self._on_lane(work.settings)))
+        piece, shard = divmod(int(generator.permutation(n_rounds)[index]), self._per_lane)
+        span = (generator.random(), piece, n_rounds // self._per_lane)
+        job = partial(_train, cloudpickle.dumps(work), span, self._n_jobs)
+        self._replace_dead_workers()
         futures = [
-            _submit(self._client, "round", partial(_train, message, span, n_threads), [rows], lane)
-            for rows, lane, n_threads in zip(
-                self._shards[shard :: self._per_lane], self._lanes, self._threads, strict=True
-            )
+            _submit(self._client, "round", job, [rows], lane)
+            for rows, lane in zip(self._shards[shard :: self._per_lane], self._lanes, strict=True)
         ]
-        results = [result for result in self._client.gather(futures) if result]
-        if not results:
-            return np.zeros(len(work.networks))
-        n_rows, losses, trained = zip(*results, strict=True)
-        shares = [n / sum(n_rows) for n in n_rows]
-        for network, copies in zip(work.networks, zip(*trained, strict=True), strict=True):
-            state = network.state
-            state.keep_moments(work.settings.moments)
-            state.step, state.epoch = max(copy.state.step for copy in copies), state.epoch + 1
-            for own, *arrays in zip(trained_arrays(network), *map(trained_arrays, copies), strict=True):
-                own[:] = sum(share * array for share, array in zip(shares, arrays, strict=True))
-        return np.average(losses, axis=0, weights=shares)
+        return average(work, [result for result in self._client.gather(futures) if result])
+
+    def _replace_dead_workers(self) -> None:
+        living = self._client.nthreads()
+        idle = [worker for worker in living if worker not in self._lanes]
+        self._lanes = [lane if lane in living or not idle else idle.pop() for lane in self._lanes]
 
     def map(self, function: Callable[[Rows], Result]) -> list[Result]:
         futures = self._client.map(partial(_unless_empty, function), self._shards, pure=False)
@@ -206,15 +172,16 @@ def _shuffle(empty: Rows, seed: list[int], *pieces: list[Rows]) -> Rows:
     return take(rows, np.random.default_rng(seed).permutation(len(rows["X"])))
 
 
-def _train(message: bytes, span: tuple[float, int, int], n_threads: int, shard: Rows) -> tuple | None:
+def _train(message: bytes, span: tuple[float, int, int], n_jobs: int | None, shard: Rows) -> Trained | None:
     """Train on one of equal slices of a shard. `turn` moves their edges from one epoch to the next."""
     (turn, piece, n_pieces), n_rows = span, len(shard["X"])
     places = np.arange(piece * n_rows // n_pieces, (piece + 1) * n_rows // n_pieces)
     if not len(places):
         return None
     work: Round = pickle.loads(message)
+    n_threads = usable_threads(n_jobs or -1, get_worker().state.nthreads)
     losses = work.train(take(shard, (places + int(turn * n_rows)) % n_rows), n_threads)
-    return len(places), losses, work.networks
+    return Trained(len(places), losses, work.networks)
 
 
 def _unless_empty(function: Callable[[Rows], Result], rows: Rows) -> Result | None:

@@ -27,6 +27,7 @@ from densefit.estimators.large.rounds import Round, Store, train_in_rounds
 from densefit.estimators.large.survey import Survey
 from densefit.estimators.members import Member, Run
 from densefit.estimators.problem import Problem
+from densefit.estimators.recipe import Recipe
 from densefit.estimators.schema import Schema
 from densefit.model import Classes
 from densefit.network import Network
@@ -96,7 +97,7 @@ class _Fit:
             members = self._train(problem, store, recipe, [held] * n_members, "members", 1 + refits)
             parts = [bagging.Part(held, members)]
             if not refits:
-                source = "validation" if validation else "held-out"
+                source = "validation" if validation else "out-of-fold"
                 return self._conclude(problem, store, bagging.Bag(members, parts), source)
         encoding = replace(encoding, holdout=everything)
         with self.site.store(encoding, survey, self.crew) as store:
@@ -135,7 +136,7 @@ class _Fit:
         return as_dataset(with_unit_weights(rows), labels)
 
     def _train(
-        self, problem: Problem, store: Store, recipe: Any, held: list[Any], name: str, n_turns: int
+        self, problem: Problem, store: Store, recipe: Recipe, held: list[Any], name: str, n_turns: int
     ) -> list[Member]:
         """A member for each of `held`, in one of the `n_turns` turns that are left in this fit."""
         crew, tally, limit = self.crew, store.tally, self.estimator.time_limit
@@ -147,24 +148,33 @@ class _Fit:
         first = Round([], settings, (0, 0), None, problem.data.labels, tally.weight / tally.n_rows)
         # Reading cannot be cut short, and must not leave the members untrained.
         seconds = None if limit is None else max((crew.seconds_left or 0) / n_turns, limit / 4)
+        slot = crew.checkpoint.slot(name) if crew.checkpoint else None
         with crew.expect(1):
-            train_in_rounds(runs, store, first, crew, seconds, crew.checkpoint and crew.checkpoint.slot(name))
+            train_in_rounds(runs, store, first, crew, seconds, slot)
         return [run.member(settings, crew.n_threads) for run in runs]
 
     def _conclude(self, problem: Problem, store: Store, bag: bagging.Bag, source: str) -> None:
+        if self.schema.likelihood.log_link and "censored" not in problem.data.extras:
+            problem = _with_whole_totals(problem, store, [member.network for member in bag.members])
         self.estimator._conclude(problem, bag, source)
-        model = self.estimator.model_
-        model.notes["n_rows"] = self.survey.n_rows
-        if model.likelihood.log_link and "censored" not in problem.data.extras:
-            # Totals were balanced on the sample, whose own total is noisy where events are rare.
-            actual, predicted = np.sum(store.map(partial(_totals, model.members)), axis=0)
-            ratio = np.divide(actual, predicted, out=np.ones_like(actual), where=actual * predicted > 0)
-            for member in model.members:
-                member.biases[-1][: len(ratio)] += np.log(ratio)
+        self.estimator.model_.notes["n_rows"] = self.survey.n_rows
 
 
-def _totals(members: list[Network], rows: Rows) -> np.ndarray:
+def _with_whole_totals(sample: Problem, store: Store, networks: list[Network]) -> Problem:
+    """Scale the sample's targets so that its actual total is to its predicted one as the table's is.
+
+    Calibration makes those totals agree, and where events are rare a sample's own total is mostly chance.
+    """
+    rows = rows_of(sample.data)
+    actual, predicted = np.sum(store.map(partial(_totals, networks)), axis=0)
+    own_actual, own_predicted = _totals(networks, rows)
+    divisor = predicted * own_actual
+    factor = np.divide(actual * own_predicted, divisor, out=np.ones_like(actual), where=divisor > 0)
+    return Problem(replace(sample.data, y=(rows["y"] * factor).astype(rows["y"].dtype)), sample.schema)
+
+
+def _totals(networks: list[Network], rows: Rows) -> Any:
     """Each target's weighted total, actual and predicted."""
     data, weight = as_dataset(rows, False), rows.get("weight", 1.0)
-    rates = np.mean([member.evaluator.rows(data, "mean") for member in members], axis=0)
+    rates = np.mean([network.evaluator.rows(data, "mean") for network in networks], axis=0)
     return np.sum([rows["y"] * weight, rates * rows.get("exposure", 1.0) * weight], 1, np.float64)

@@ -24,6 +24,10 @@ def rows_of(data: Dataset) -> Rows:
     return {name: array for name, array in arrays.items() if array is not None}
 
 
+def row_bytes(rows: Rows) -> int:
+    return sum(array.shape[1] * array.itemsize for array in rows.values())
+
+
 def take(rows: Rows, indices: np.ndarray) -> Rows:
     return {name: array.take(indices, axis=0) for name, array in rows.items()}
 
@@ -34,7 +38,7 @@ def join(pieces: Sequence[Rows]) -> Rows:
 
 def as_dataset(rows: Rows, labels: bool, mean_weight: float = 1.0) -> Dataset:
     # An array that has come through a network may lie at any address.
-    arrays = {name: np.require(array, requirements="CA") for name, array in rows.items()}
+    arrays = {name: np.require(array, requirements=["C", "A"]) for name, array in rows.items()}
     X, y, weight = arrays.pop("X"), arrays.pop("y"), arrays.pop("weight", None)
     return Dataset(X, y, labels, weight, mean_weight, arrays)
 
@@ -81,7 +85,7 @@ class Encoding:
         if "sample_weight" in batch.per_row:
             given = batch.per_row["sample_weight"].astype(np.float64).reshape(-1, 1) / self.largest_weight
             weight = given if factor is None else given * factor
-        extras = {name: batch.per_row[name] for name in batch.per_row.keys() & {"censored"}}
+        extras: Any = {name: batch.per_row[name] for name in batch.per_row.keys() & {"censored"}}
         schema = replace(self.schema, scales_weights=False)
         with naming_rows(batch.ids):
             return self.estimator._dataset(schema, batch.X, batch.y, weight, **extras)

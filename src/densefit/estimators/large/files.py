@@ -1,9 +1,9 @@
 """Table files as the parts of a large table."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,13 +47,13 @@ def fit_files(
     named = {argument: _spelled(name, reader.names)[0] for argument, name in named.items()}
     if not targets:
         raise ValueError("target must name at least one column")
-    for name in (targets + list(named.values()))[:]:
+    for name in [*targets, *named.values()]:
         if name in dropped or targets.count(name) + (name in named.values()) > 1:
             raise ValueError(f"the column {name!r} is given two roles among target, drop and per-row columns")
     if dropped and reader is not source:
         reader = _open(source, ReadOptions(columns=[name for name in reader.names if name not in dropped]))
     roles = Roles(targets, named)
-    table = FilePart(reader, roles, dropped)
+    table = FilePart(reader, roles, dropped, is_classifier(estimator))
     X_val, y_val = (None, None) if validation is None else _validation_rows(validation, table)
     fit_parts(
         estimator,
@@ -72,6 +72,7 @@ class FilePart:
     reader: TableReader
     roles: Roles
     dropped: list[str]
+    has_classes: bool
     pieces: list[Piece] | None = None
 
     def __call__(self, first_id: int) -> Iterator[Batch]:
@@ -93,19 +94,21 @@ class FilePart:
         if not known.all():
             table, ids = table.filter(known), ids[known]
         y = [raw_column(table, name) for name in targets]
+        y = list(map(_as_classes, y)) if self.has_classes else y
         left_out = {*targets, *self.dropped}
         X = table.select([name for name in table.column_names if name not in left_out])
         per_row = {argument: raw_column(X, name) for argument, name in self.roles.named.items()}
         return Batch(X, y[0] if len(y) == 1 else np.column_stack(y), ids, per_row, n_read - len(ids))
 
 
+def _as_classes(values: np.ndarray) -> np.ndarray:
+    """The reader gives every number as a float, and class 1 should not be called 1.0."""
+    is_whole = values.dtype.kind == "f" and np.all((values == np.floor(values)) & (np.abs(values) < 2**53))
+    return values.astype(np.int64) if is_whole else values
+
+
 def _open(source: Any, options: ReadOptions | None = None) -> TableReader:
-    # In full, since a worker has another working folder.
-    return (
-        source
-        if isinstance(source, TableReader)
-        else TableReader(Path(source).expanduser().absolute(), options)
-    )
+    return source if isinstance(source, TableReader) else TableReader(source, options)
 
 
 def _spelled(names: str | Sequence[str], available: list[str]) -> list[str]:
@@ -114,24 +117,30 @@ def _spelled(names: str | Sequence[str], available: list[str]) -> list[str]:
 
 def _validation_rows(source: Any, table: FilePart) -> tuple[pa.Table, Any]:
     """All the rows, or a uniform sample of more than a sample holds."""
-    options = table.reader.options_for_new_files()
-    reader = _open(source, options)
-    if reader is not source:
-        reader = _open(source, replace(options, columns=[n for n in reader.names if n not in table.dropped]))
-    roles = Roles(table.roles.targets, {})
-    survey = Survey(has_classes=False).read(FilePart(reader, roles, table.dropped)(0))
+    reader = source
+    if not isinstance(source, TableReader):
+        fields = next(table.reader.batches(1)).schema
+        wanted = [field for field in fields if field.name not in table.dropped]
+        types = {field.name: "text" for field in wanted if field.type == pa.string()}
+        options = table.reader.options_for_new_files()
+        reader = TableReader(source, options, columns=[field.name for field in wanted], types=types)
+    part = replace(table, reader=reader, roles=Roles(table.roles.targets, {}))
+    survey = Survey(has_classes=False).read(part(0))
     if not survey.n_rows:
         raise ValueError("the validation table has no rows with a target")
     rows = survey.rows.take(survey.in_sample(survey.rows))
-    return rows.X, roles.target(rows.y)
+    return rows.X, table.roles.target(rows.y)
 
 
 def _spread(table: FilePart, client: Any) -> Site:
     """Runs of Parquet row groups, or else whole files, which are not read here to count their rows."""
     from densefit.estimators.large.cluster import Cluster
 
-    reader = table.reader
-    reader.options_for_new_files()  # This settles the columns' types, so that every worker reads alike.
+    table.reader.options_for_new_files()  # This settles the columns' types, so that all workers read alike.
+    reader = copy(table.reader)
+    # A worker has another working folder.
+    reader._parts = {path.absolute(): columns for path, columns in reader._parts.items()}
+    reader.files = list(reader._parts)
     if all(format_of(path) == "parquet" for path in reader.files) and (pieces := reader.pieces()):
         runs = groupby(
             zip(np.cumsum([piece.n_rows for piece in pieces]) - 1, pieces, strict=True),
@@ -142,4 +151,4 @@ def _spread(table: FilePart, client: Any) -> Site:
     else:
         groups = [[Piece(path, None, 0)] for path in reader.files]
         sizes = [path.stat().st_size for path in reader.files]
-    return Cluster(client, [replace(table, pieces=group) for group in groups], sizes)
+    return Cluster(client, [replace(table, reader=reader, pieces=group) for group in groups], sizes)

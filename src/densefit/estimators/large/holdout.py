@@ -38,8 +38,8 @@ class Holdout:
             ranks, sizes = np.unique(holdout._group_ranks(sample), return_counts=True)
             if len(ranks) < 2:
                 raise ValueError("cannot hold out rows from 1 group; give at least two, or validation rows")
-            enough = max(np.searchsorted(sizes.cumsum(), count) + 1, min(len(ranks) // 5, _ENOUGH_GROUPS))
-            n_groups = min(int(enough), len(ranks) - 1)
+            enough = max(int(sizes.cumsum().searchsorted(count)) + 1, min(len(ranks) // 5, _ENOUGH_GROUPS))
+            n_groups = min(enough, len(ranks) - 1)
             holdout, n_reserved = replace(holdout, last_group=ranks[n_groups - 1]), sizes[:n_groups].sum()
         else:
             return replace(

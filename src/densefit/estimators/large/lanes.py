@@ -1,10 +1,13 @@
-"""Which worker trains on which rows."""
+"""Which worker trains on which rows, and how their results become one."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from densefit.estimators.large.encoding import Rows
+from densefit.estimators.large.encoding import Rows, row_bytes
+from densefit.estimators.large.rounds import Round
+from densefit.estimators.members import trained_arrays
+from densefit.network import Network
 
 SHARD_BYTES = 64 << 20
 _MOST_PIECES = 64
@@ -20,22 +23,20 @@ class Layout(NamedTuple):
     """For each part, the shards among which its rows are dealt."""
 
 
-def plan_layout(
-    sample: Rows, parts: np.ndarray, sizes: list[int], owners: list[int], n_lanes: int, row_bytes: int
-) -> Layout:
+def plan_layout(sample: Rows, parts: np.ndarray, sizes: list[int], owners: list[int], n_lanes: int) -> Layout:
     """Rows stay with their owners if each has a fair share of the table. Otherwise they are dealt to all.
 
     Networks that learn from different classes drift apart within a few steps, and their average is poor.
     `parts` holds the part of each row of the `sample`; `sizes` and `owners` are by part.
     """
-    n_shards = max(-(-sum(sizes) * row_bytes // (n_lanes * SHARD_BYTES)), 1)
+    n_shards = max(-(-sum(sizes) * row_bytes(sample) // (n_lanes * SHARD_BYTES)), 1)
     largest = np.bincount(owners, sizes).max()
     stay = largest * n_lanes <= _MOST_IMBALANCE * sum(sizes) and are_alike(sample, parts)
     n_open = n_shards if stay else n_shards * n_lanes
     dealt, targets = [0] * n_lanes, []
     for size, owner in zip(sizes, owners, strict=True):
         lane = owner if stay else 0
-        count = min(n_open, max(_MOST_PIECES, 4 * size * row_bytes // SHARD_BYTES))
+        count = min(n_open, max(_MOST_PIECES, 4 * size * row_bytes(sample) // SHARD_BYTES))
         targets.append([lane * n_shards + (dealt[lane] + piece) % n_open for piece in range(count)])
         dealt[lane] += count
     return Layout(n_lanes, n_shards, targets)
@@ -58,3 +59,26 @@ def are_alike(sample: Rows, parts: np.ndarray) -> bool:
             if (between > limit * values.mean(axis=0) + 1e-12).any():
                 return False
     return True
+
+
+class Trained(NamedTuple):
+    """What one lane made of a round."""
+
+    n_rows: int
+    losses: np.ndarray
+    networks: list[Network]
+
+
+def average(work: Round, results: list[Trained]) -> np.ndarray:
+    """Give the round's networks the lanes' parameters and moments, weighted by rows. Returns the losses."""
+    if not results:
+        return np.zeros(len(work.networks))
+    n_rows = sum(result.n_rows for result in results)
+    shares = [result.n_rows / n_rows for result in results]
+    for network, *copies in zip(work.networks, *(result.networks for result in results), strict=True):
+        state = network.state
+        state.keep_moments(work.settings.moments)
+        state.step, state.epoch = max(copy.state.step for copy in copies), state.epoch + 1
+        for own, *arrays in zip(trained_arrays(network), *map(trained_arrays, copies), strict=True):
+            own[:] = sum(share * array for share, array in zip(shares, arrays, strict=True))
+    return np.average([result.losses for result in results], axis=0, weights=shares)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from densefit.estimators.crew import Crew
-from densefit.estimators.large.encoding import Encoding, Rows, Tally
+from densefit.estimators.large.encoding import Encoding, Rows, Tally, row_bytes
 from densefit.estimators.large.parts import Batch, Part
 from densefit.estimators.large.rounds import Result, Round
 from densefit.estimators.large.survey import Survey
@@ -19,10 +19,6 @@ from densefit.network.settings import Settings
 
 WINDOW_BYTES = 32 << 20
 _BLOCKS_PER_WINDOW = 1024
-
-
-def row_bytes(rows: Rows) -> int:
-    return sum(array.shape[1] * array.itemsize for array in rows.values())
 
 
 class Machine:
