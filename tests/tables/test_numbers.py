@@ -2,6 +2,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from densefit.tables import TableError, read_table
+
 MANY = [f"{i * 7.25}" for i in range(1, 60)]
 
 
@@ -107,3 +109,11 @@ def test_a_placeholder_is_noticed(read_cells, refusal):
 def test_grouped_amounts_keep_their_value(read_cells, cents, marks):
     cells = [f"{n / 100:,.2f}".translate(str.maketrans(",.", marks)) for n in cents]
     assert read_cells(cells, ";", types={"x": "number"}, totals="keep") == [n / 100 for n in cents]
+
+
+def test_an_infinity_is_located_and_can_stand_for_missing(tmp_path):
+    path = tmp_path / "ratios.csv"
+    path.write_text("ratio\n1.5\nInf\n2.5\n-inf\n")
+    with pytest.raises(TableError, match="data row 2, column 'ratio'") as caught:
+        read_table(path)
+    assert read_table(path, **dict(caught.value.fixes))["ratio"].to_pylist() == [1.5, None, 2.5, None]

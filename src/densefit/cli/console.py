@@ -12,7 +12,7 @@ _WIDEST_PADDING = 40
 _FLAGS_FOR_ARGUMENTS = {
     "name the column in categorical=": "use --type COLUMN=text",
     "X_val and y_val": "--validation",
-    "ordered=True": "--ordered",
+    "ordered=True (--ordered)": "--ordered",
     "sample_weight": "the weight",
 }
 

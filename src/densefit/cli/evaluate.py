@@ -1,7 +1,6 @@
 """`densefit evaluate`."""
 
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from densefit.cli.outputs import check_outputs
 from densefit.cli.saved import Saved, open_model
 from densefit.distributions import UnavailableError
 from densefit.model import Classes
-from densefit.model.scores import finish_scores, score_totals
+from densefit.model.scores import COVERAGE, distribution_totals, finish_scores, score_totals
 
 
 def run(
@@ -46,10 +45,10 @@ def run(
         if report:
             sample.add(known)
     file_name = table.header.file_name
-    if rows.n_without_target:
-        remark(f"Left out {counted(rows.n_without_target, 'row')} of {file_name} with no target.")
     if not tally.weight:
         raise ValueError(f"{file_name} has no row to score: none has a known target and a weight above zero.")
+    if rows.n_without_target:
+        remark(f"Left out {counted(rows.n_without_target, 'row')} of {file_name} with no target.")
     if tally.n_censored:
         remark(f"Only the negative log-likelihood counts the {counted(tally.n_censored, 'censored row')}.")
     table.remark_on_strangers(tally.n_rows)
@@ -65,6 +64,7 @@ class _Tally:
 
     def __init__(self, saved: Saved, coverage: float) -> None:
         self._model, self._coverage = saved.model, coverage
+        self._level = f"{100 * coverage:g}%"
         self._constant = np.array(saved.model.notes["constant"])
         self._totals: dict[str, Any] = {side: Counter() for side in ("model", "baseline", "spread")}
         self.n_rows = self.n_censored = 0
@@ -82,35 +82,30 @@ class _Tally:
             y, means = known.y, means[:, -target.size :]
         else:
             y, means = target.encode(known.y), target.encode(means)
-            counts = known.weight > 0  # Zero times an infinite loss would be NaN.
-            for name, losses in self._spread_losses(known):
-                self._totals["spread"][name] += float(known.weight[counts] @ losses[counts])
+            self._add_spread(known)
         exposure = model.exposure_of(known.X)
         constant = self._constant if exposure is None else self._constant * exposure
         for side, predicted in (("model", means), ("baseline", constant)):
             self._totals[side].update(score_totals(target, model.likelihood, y, predicted, weight))
 
-    def _spread_losses(self, known: Known) -> Iterator[tuple[str, np.ndarray]]:
+    def _add_spread(self, known: Known) -> None:
         """Scores of the whole distribution, as far as the likelihood defines them."""
-        y, names = known.y, self._model.target.names
-        distribution = self._model.distribution(known.X)
+        y, target, totals = known.y, self._model.target, self._totals["spread"]
         with suppress(UnavailableError), np.errstate(divide="ignore"):
-            logs = distribution.logpdf(y).reshape(len(y), -1)
-            if known.censored.any():
-                survival = np.maximum(1 - distribution.cdf(y).reshape(y.shape), np.finfo(float).epsneg)
-                logs = np.where(known.censored[:, None], np.log(survival), logs)
-            yield "negative log-likelihood", -logs.sum(axis=1)
-        with suppress(UnavailableError):
+            distribution = self._model.distribution(known.X)
+            found = distribution_totals(
+                target, distribution, y, known.weight[:, None], known.censored[:, None]
+            )
+            totals.update({name: total for name, total in found.items() if not name.startswith(COVERAGE)})
             lower, upper = np.moveaxis(distribution.interval(self._coverage).reshape(*y.shape, 2), -1, 0)
-            for j, name in enumerate(names):
-                label = f"{100 * self._coverage:g}% interval {{}}"
-                suffix = f" ({name})" if len(names) > 1 else ""
-                yield label.format("coverage") + suffix, (lower[:, j] <= y[:, j]) & (y[:, j] <= upper[:, j])
-                yield label.format("width") + suffix, upper[:, j] - lower[:, j]
+            for label, values in {"coverage": (lower <= y) & (y <= upper), "width": upper - lower}.items():
+                for name, total in zip(target.names, known.weight @ values, strict=True):
+                    suffix = f" ({name})" if target.size > 1 else ""
+                    totals[f"{self._level} {label}{suffix}"] += float(total)
 
     def scores(self) -> dict[str, Any]:
         model, baseline = (finish_scores(self._totals[side], self.weight) for side in ("model", "baseline"))
         spread = finish_scores(self._totals["spread"], self._weight_with_censored)
         if self.n_censored:  # Whether an interval holds a censored target is not known.
-            spread = {name: score for name, score in spread.items() if "% interval" not in name}
+            spread = {name: score for name, score in spread.items() if not name.startswith(self._level)}
         return {"n_rows": self.n_rows, "model": model | spread, "baseline": baseline}

@@ -1,6 +1,7 @@
 """`densefit fit`."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from densefit.cli.saved import Saved
 from densefit.cli.task import Task, read_task_flags, suggest_count_family
 from densefit.cli.training_table import TrainingTable
 from densefit.columns import raw_column
+from densefit.model import Quantities
 from densefit.tables import ReadOptions
 from densefit.tables.files import find_parts
 
@@ -38,6 +40,8 @@ def run(
     train = _fit_stream if training.streams else _fit_in_memory
     estimator, report_rows = train(data, _Plan(data, task, task_flags, columns, training))
     model = estimator.model_
+    if isinstance(model.target, Quantities) and model.target.size == 1:
+        model.target = replace(model.target, flat=True)  # Loaded in Python, it predicts one number a row.
     model.notes |= {"reading": data.reading_notes(), "file_columns": _file_columns(data)}
     if data.task == "classification":
         model.notes["labels"] = data.spellings(model.target.classes)

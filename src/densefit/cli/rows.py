@@ -46,7 +46,7 @@ class Batch:
         row = int(np.argmin(allowed))
         cell = self.table[name][row].as_py()
         found = "an empty cell" if cell is None else f"{cell:.15g}" if isinstance(cell, float) else repr(cell)
-        raise TableError(f"{self._place(row)}, column {name!r}: expected {expectation}; got {found}", *fixes)
+        raise TableError(f"{self._place(row)}, column {name!r}: must be {expectation}; got {found}", *fixes)
 
     def _place(self, row: int) -> str:
         number, files = int(self.positions[row]) + 1, self.reader.files
@@ -71,10 +71,10 @@ class Batch:
         y = np.column_stack([numeric_column(self.table, name) for name in names])
         supported = np.broadcast_to(likelihood.supports(y), y.shape)
         for name, allowed in zip(names, supported.T, strict=True):
-            self.require(name, allowed, f"{likelihood.support} for this likelihood")
+            self.require(name, allowed, f"{likelihood.support} for {type(likelihood).__name__}")
         if exposure is not None:
             is_exposed = self.amounts(exposure, "an exposure") > 0
-            self.require(exposure, is_exposed | ~y.any(axis=1), "an exposure above zero where the target is")
+            self.require(exposure, is_exposed | ~y.any(axis=1), "above zero where the target is")
         return y
 
     def class_numbers(self, name: str, classes: np.ndarray) -> np.ndarray:

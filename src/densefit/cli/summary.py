@@ -30,8 +30,13 @@ def column_uses(saved: Saved) -> dict[str, str]:
         name: ", ".join(_ROLES.get(role) or described.get(name, role) for role in played.split(", "))
         for name, played in roles.items()
     }
-    # Whatever the notes say, a column that the model reads is shown as such.
-    return uses | {column.name: column.description for column in model.encoder.columns if column.used}
+    booleans = saved.reading.types if saved.reading else {}
+    # Whatever the notes say, a column that the model reads is shown as used.
+    return uses | {
+        column.name: "true or false" if column.name in booleans else column.description
+        for column in model.encoder.columns
+        if column.used
+    }
 
 
 def column_lines(saved: Saved) -> list[str]:

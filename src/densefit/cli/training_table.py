@@ -122,8 +122,6 @@ class TrainingTable:
             rows = rows.take(rows.present(roles.targets))
         if not len(rows):
             raise ValueError(f"No row of {file_name} has a value for every target.")
-        if len(rows) < len(table):
-            remark(f"Left out {counted(len(table) - len(rows), 'row')} of {file_name} with no target.")
         if self.task == "regression":
             rows.quantities(roles.targets, self._task.likelihood, roles.exposure)
         if roles.weight:
@@ -135,6 +133,8 @@ class TrainingTable:
                 raise ValueError(f"--order-by needs dates or numbers, and column {name!r} holds text.")
             rows.require(name, rows.present([name]), "a time to order the row by")
             rows = rows.take(np.argsort(raw_column(rows.table, name), kind="stable"))
+        if len(rows) < len(table):
+            remark(f"Left out {counted(len(table) - len(rows), 'row')} of {file_name} with no target.")
         return rows
 
     @property

@@ -84,7 +84,11 @@ def partial_dependence(
             gap = ax.axhline(curves[-1, k], color=line.get_color(), linestyle=":")
     entries += [(shade, _BANDS[band])] if band else []
     entries += [] if known.all() else [(gap, "When missing")]
-    if entries:
+    if len(outputs) > 1:  # Several lines leave no corner free, so make room above them.
+        bottom, top = ax.get_ylim()
+        ax.set_ylim(bottom, top + 0.3 * (top - bottom))
+        legend(ax, entries, loc="upper center", ncols=3)
+    elif entries:
         legend(ax, entries)
     if names:
         name_ticks(ax.xaxis, names)

@@ -2,19 +2,28 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from densefit import __version__, plot
 from densefit.atomic import replacing
-from densefit.distributions import UnavailableError
 from densefit.estimators.base import Estimator
 from densefit.plot.evidence import draw_sample, lacks_held_out, matching_targets, row_weights
 from densefit.plot.importance import draw_importance, measure_importance
 from densefit.plot.subject import EstimatorSubject
-from densefit.report.page import Markup, caution, document, gallery, paragraph, picture, section, table
+from densefit.report.page import (
+    Markup,
+    Picture,
+    caution,
+    document,
+    figures,
+    gallery,
+    paragraph,
+    section,
+    table,
+)
 from densefit.report.scoring import score_rows
 
 _MOST_TARGETS, _RANKED_COLUMNS, _TRACED_COLUMNS, _NOVELTY_ROWS = 4, 15, 6, 20_000
@@ -86,8 +95,8 @@ class _Report:
         if self.training and hasattr(self.estimator, "scores_"):
             scores = self.estimator.scores_
             yield paragraph(f"On {scores.n_rows:,} held-out rows. {_HELD_OUT[scores.source]}")
-            if warning := getattr(scores, "caution", None):
-                yield caution(warning)
+            if scores.caution:
+                yield caution(scores.caution)
         elif self.training:
             scores = score_rows(self.subject, self.X, self.y, self.weight)
             yield caution(
@@ -119,11 +128,9 @@ class _Report:
         size = self.subject.affordable_rows(_NOVELTY_ROWS)
         sample = draw_sample(self.subject, self.X, None, size, self.weight)
         among = f"Of {len(sample.rows):,} rows looked at,"
-        if hasattr(self.subject.model, "novelty") and (
-            n_novel := np.sum(self.estimator.novelty(sample.X) > 1)
-        ):
+        if self.subject.model.familiar and (n_novel := np.sum(self.estimator.novelty(sample.X) > 1)):
             yield paragraph(
-                f"{among} {n_novel:,} lay far from the training rows, where intervals may not hold."
+                f"{among} {n_novel:,} lay far from the training rows, where predictions are less sure."
             )
         if unseen := self.subject.model.encoder.count_unseen(sample.X):
             counts = ", ".join(f"{count:,} in {name}" for name, count in list(unseen.items())[:10])
@@ -148,16 +155,12 @@ class _Report:
             if self.training
             else "Given rows"
         )
-        options = {"sample_weight": self.weight, "held_out": self.held_out}
-        pictures = []
-        for draw, target, caption in self._fit_pictures():
-            with suppress(UnavailableError):  # A likelihood of the user's own may predict only a mean.
-                pictures.append(
-                    picture(
-                        draw, f"{rows}. {caption}", self.estimator, self.X, self.y, target=target, **options
-                    )
-                )
-        yield gallery(pictures)
+        options = {"X": self.X, "y": self.y, "sample_weight": self.weight, "held_out": self.held_out}
+        pictures = [
+            Picture(partial(draw, self.estimator, target=target, **options), f"{rows}. {caption}")
+            for draw, target, caption in self._fit_pictures()
+        ]
+        yield gallery(figures(pictures))
 
     def _fit_pictures(self) -> Iterator[tuple[Any, str | None, str]]:
         kind, outputs = self.subject.kind, self.subject.outputs
@@ -194,24 +197,29 @@ class _Report:
         y, rows = None if self.training else self.y, self.rows.capitalize()
         ranking = measure_importance(self.subject, self.X, y, _RANKED_COLUMNS, target, self.weight)
         caption = f"{rows}. The longer the bar, the more the model needs that column."
-        yield picture(draw_importance, caption, self.subject, ranking)
+        yield from figures([Picture(partial(draw_importance, self.subject, ranking), caption)])
         sample = draw_sample(self.subject, self.X, None, 200, self.weight)
-        leaders = [
-            column
-            for column in ranking.columns[: max(2, _TRACED_COLUMNS // n_targets)]
-            if not np.isnan(self.subject.read(sample.X, column)[0]).all()
+        leaders = {
+            position: self.subject.columns[position]
+            for position in ranking.columns[: max(2, _TRACED_COLUMNS // n_targets)]
+            if not np.isnan(self.subject.read(sample.X, position)[0]).all()
+        }
+        trace = partial(plot.partial_dependence, self.estimator, self.X, sample_weight=self.weight)
+        curves = [
+            Picture(
+                partial(trace, position, target=target, part=part),
+                f"{rows}. The average prediction as \u201c{column.name}\u201d alone changes.",
+            )
+            for position, column in leaders.items()
+            for part in [scaling.part for scaling in column.scalings] or ["value"]
         ]
-        for position in leaders:
-            column = self.subject.columns[position]
-            for part in [scaling.part for scaling in column.scalings] or ["value"]:
-                caption = f"{rows}. The average prediction as {column.name} changes and the rest stay."
-                options = {"target": target, "part": part, "sample_weight": self.weight}
-                yield picture(plot.partial_dependence, caption, self.estimator, self.X, position, **options)
-        kinds = [self.subject.columns[position].kind for position in leaders[:2]]
-        if self.subject.kind == "classes" and kinds == ["number", "number"]:
-            caption = f"{rows}. The most likely class over the two leading columns."
-            yield picture(
-                plot.decision_boundary, caption, self.estimator, self.X, self.y, columns=leaders[:2]
+        # On its own scale, a column's noise would look as large as another's effect.
+        yield from figures(curves, share_y=True)
+        pair = list(leaders)[:2]
+        if self.subject.kind == "classes" and [leaders[each].kind for each in pair] == ["number"] * 2:
+            draw = partial(plot.decision_boundary, self.estimator, self.X, self.y, columns=pair)
+            yield from figures(
+                [Picture(draw, f"{rows}. The most likely class over the two leading columns.")]
             )
 
     def learning(self) -> Iterator[Markup]:
@@ -220,7 +228,10 @@ class _Report:
                 "Each member's loss on its own training and held-out rows, in its own units. "
                 "It keeps the weights that it had at the dot."
             )
-            yield section("Training", gallery([picture(plot.learning_curves, caption, self.estimator)]))
+            yield section(
+                "Training",
+                gallery(figures([Picture(partial(plot.learning_curves, self.estimator), caption)])),
+            )
 
     def columns(self) -> Markup:
         rows = [[column.name, column.kind, column.description] for column in self.subject.columns]

@@ -5,11 +5,14 @@ import html
 import io
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from densefit.distributions import UnavailableError
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: white; max-width: 68rem;
@@ -72,20 +75,35 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Markup:
     return element("div", whole(rows[:_ROWS_IN_VIEW]), folded)
 
 
-def picture(draw: Callable[..., Axes], caption: str, *arguments: Any, **options: Any) -> Markup:
-    """Draw on a figure that pyplot never hears of, in a style that the user's own settings do not reach."""
+class Picture(NamedTuple):
+    draw: Callable[..., Axes]
+    """Called with `ax=`."""
+    caption: str
+
+
+def figures(pictures: Sequence[Picture], share_y: bool = False) -> list[Markup]:
+    """Draw on figures that pyplot never hears of, in a style that the user's own settings do not reach."""
     with matplotlib.style.context(["default", _PICTURE_STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure, svg = Figure(figsize=(5.6, 3.9), layout="constrained"), io.BytesIO()
-        ax = draw(*arguments, **options, ax=figure.subplots())
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+        drawn = []
+        for draw, caption in pictures:
+            with suppress(UnavailableError):  # A likelihood of the user's own may predict only a mean.
+                drawn.append((draw(ax=Figure((5.6, 3.9), layout="constrained").subplots()), caption))
+        limits = [end for ax, _ in drawn for end in ax.get_ylim()]
+        for ax, _ in drawn if share_y else ():
+            ax.set_ylim(min(limits), max(limits))
+        return [element("figure", _image(ax), element("figcaption", caption)) for ax, caption in drawn]
+
+
+def _image(ax: Any) -> Markup:
+    svg = io.BytesIO()
+    ax.figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-    image = element("img", src=source, alt=f"{ax.get_ylabel()} against {ax.get_xlabel()}")
-    return element("figure", image, element("figcaption", caption))
+    return element("img", src=source, alt=f"{ax.get_ylabel()} against {ax.get_xlabel()}")
 
 
-def gallery(pictures: Iterable[Markup]) -> Markup:
-    return element("div", *pictures, class_="pictures")
+def gallery(parts: Iterable[Markup]) -> Markup:
+    return element("div", *parts, class_="pictures")
 
 
 def section(heading: str, *parts: Markup) -> Markup:

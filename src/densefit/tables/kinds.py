@@ -136,8 +136,10 @@ def _parse_column(column: Column, is_parquet: bool) -> Parsed:
     kind, readings = parsed or _parse_text(column)
     if kind == "number":
         readings = {key: numbers.remove_missing(v, column.options.missing) for key, v in readings.items()}
+        values = next(iter(readings.values()))
+        numbers.check_finite(column, values)
         if was_inferred:
-            numbers.check_placeholder(column, next(iter(readings.values())))
+            numbers.check_placeholder(column, values)
     return Parsed(kind, readings)
 
 

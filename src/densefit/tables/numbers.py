@@ -19,6 +19,7 @@ _WITH_UNIT = (
     r"(?P<after>[\pL\p{Sc}%°℃][\pL/²³ .]{0,11}|[a-z]{1,2}[23])?\)?$"
 )
 _MARKS = {form for mark in MISSING_MARKS for form in (mark, mark.upper(), mark.title())}
+_NUMERIC_CODE = re.compile(r"-?(\d+(\.\d+|,\d\d?)?|inf|infinity)", re.IGNORECASE)
 _GROUPED, _PADDED = re.compile(GROUPED_BY_POINTS), re.compile(r"0\d")
 
 
@@ -162,10 +163,14 @@ def _find_units(cells: pa.Array) -> list[str]:
 def remove_missing(values: Cells, missing: Sequence[str]) -> Cells:
     """Make NaN null, and the numbers in `missing` however they are spelled: -200 stands for -200,0 too."""
     values = null_where(values, pc.is_nan(values))
-    codes = [
-        code.strip().replace(",", ".") for code in missing if re.fullmatch(r" *-?\d+(\.\d+|,\d\d?)? *", code)
-    ]
+    codes = [code.replace(",", ".") for code in map(str.strip, missing) if _NUMERIC_CODE.fullmatch(code)]
     return null_where(values, pc.is_in(values, strings(codes).cast(pa.float64()))) if codes else values
+
+
+def check_finite(column: Column, values: Cells) -> None:
+    if (index := first(is_infinite := pc.is_inf(values))) is not None:
+        spellings = list(map(str, pc.unique(values.filter(is_infinite)).to_pylist()))
+        raise column.refuse(index, "is not a finite number", ("missing", spellings))
 
 
 def check_placeholder(column: Column, values: Cells) -> None:

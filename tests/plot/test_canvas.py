@@ -1,0 +1,49 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
+
+from densefit.plot import canvas
+
+
+@pytest.mark.parametrize("name", ["$a^$", "_hidden", r"\$5 and $\frac$", "<b>&amp;", "größe"])
+def test_names_are_drawn_as_they_are_spelled(ax, name):
+    canvas.label(ax, name, name)
+    canvas.name_ticks(ax.xaxis, [name, "other"])
+    for words in (name, "second"):
+        canvas.legend(ax, [(ax.plot([0, 1])[0], words)])
+    texts = [ax.xaxis.label, ax.get_xticklabels()[0], ax.get_legend().get_texts()[0]]
+    assert [(text.get_text(), text.get_parse_math()) for text in texts] == [(name, False)] * 3
+
+
+def test_a_missing_glyph_is_shown_as_its_escape(ax):
+    canvas.label(ax, "価 é", "bell\a")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == (r"\u4fa1 é", r"bell\x07")
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.text(max_size=60))
+def test_any_name_renders_without_a_warning(name):
+    ax = Figure().subplots()
+    canvas.name_ticks(ax.yaxis, [name])
+    ax.figure.draw_without_rendering()
+    assert ax.get_yticklabels()[0].get_text().isprintable()
+
+
+def test_long_names_keep_both_ends():
+    short = canvas.short("start" + "-" * 200 + "end")
+    assert (short[:5], short[-3:], len(short)) == ("start", "end", 32)
+
+
+def test_pyplot_is_imported_only_for_a_new_figure():
+    code = """if True:
+        import sys, matplotlib
+        from densefit import plot, report
+        assert "matplotlib.pyplot" not in sys.modules
+        matplotlib.use("agg")
+        assert plot.activations().figure.number == 1
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)
