@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy
 
 _BLOCK = 8192
 _NEWTON_STEPS = 10
@@ -25,16 +26,27 @@ def _select(distribution: Any, *index: np.ndarray) -> Any:
 
 
 def _whole_numbers(distribution: Any, q: np.ndarray) -> np.ndarray:
+    """Strides away from a guess, ever longer, until the answer is passed; then bisection."""
     low, high = distribution._bracket(q)
     short, enough = np.floor(low) - 1, np.ceil(high)
+    guess, stride = np.maximum(np.round(_like_a_gamma(distribution, q)), 0), 1.0
     while True:
         middle = np.floor(0.5 * (short + enough))
         (open_,) = np.nonzero((short < middle) & (middle < enough))
         if not open_.size:
             return enough
-        reached = _select(distribution, open_)._cdf(middle[open_]) >= q[open_]
-        enough[open_[reached]] = middle[open_[reached]]
-        short[open_[~reached]] = middle[open_[~reached]]
+        tried = np.where((short < guess) & (guess < enough), guess, middle)[open_]
+        reached = _select(distribution, open_)._cdf(tried) >= q[open_]
+        enough[open_[reached]], short[open_[~reached]] = tried[reached], tried[~reached]
+        guess[open_] = tried + np.where(reached, -stride, stride)
+        stride *= 2
+
+
+def _like_a_gamma(distribution: Any, q: np.ndarray) -> np.ndarray:
+    """Wilson and Hilferty's quantile for a gamma with the same mean and variance."""
+    mean = distribution._mean()
+    spread = np.sqrt(distribution._variance()) / (3 * mean)
+    return mean * (1 - spread**2 + spread * scipy.special.ndtri(q)) ** 3
 
 
 def _in_float_order(bits: np.ndarray) -> np.ndarray:

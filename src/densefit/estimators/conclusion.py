@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from densefit.distributions import Distribution
+from densefit.engine.blas import one_blas_thread
 from densefit.estimators.bagging import Bag
 from densefit.estimators.calibration import balance_totals, calibrate_classes, calibrate_distribution
 from densefit.estimators.held_out import HeldOut
@@ -19,6 +20,7 @@ from densefit.model.sets import SetBars
 _MOST_SCORED_VALUES = 50_000
 
 
+@one_blas_thread()
 def conclude(model: Model, problem: Problem, bag: Bag, source: str, n_jobs: int | None) -> dict[str, Any]:
     """Complete `model`, and return the estimator's fitted attributes by name."""
     held, table, target = HeldOut.of(bag.parts), bag.parts[0].data, model.target

@@ -4,8 +4,7 @@ import numpy as np
 import scipy
 
 from densefit.distributions import Distribution, pool
-from densefit.distributions.normal import Normal
-from densefit.distributions.spread import COUNTS, spread_pool
+from densefit.distributions.spread import COUNTS, location_and_scale, spread_pool
 from densefit.model.calibration import LARGEST_LOG_FACTOR, LARGEST_POWER
 
 _FREEDOM = 6.0
@@ -19,8 +18,8 @@ def fit_spread(judges: Distribution, y: np.ndarray, weight: np.ndarray, censored
     if censored:
         # Members trained on the exact likelihood, and residuals would understate the spread.
         return spread
-    if type(judges) is Normal:
-        residuals, log_sigmas = y - judges.location.mean(axis=0), np.log(judges.sigma).mean(axis=0)
+    if bell := location_and_scale(judges):
+        residuals, log_sigmas = y - bell[0].mean(axis=0), np.log(bell[1]).mean(axis=0)
         spread = np.transpose(
             [_sigma_line(*pair, weight[:, 0]) for pair in zip(residuals.T, log_sigmas.T, strict=True)]
         )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from densefit.columns import Encoder
+from densefit.engine.blas import one_blas_thread
 from densefit.model.checks import checked_array, require
 
 _RARE = 0.003
@@ -27,30 +28,27 @@ class Cloud(NamedTuple):
     """For each term, the code that it indicates, or -1 for a number."""
     curved: bool
     """Whether it takes products of the terms too, and so follows curved relations."""
+    complete: bool
+    """Whether it judges only rows without gaps. Otherwise a gap stands at the centre, and blurs relations."""
     center: np.ndarray
     whitening: np.ndarray
     """Scaled so that a distance of 1 is the edge of ordinary rows."""
 
     @classmethod
-    def fit(cls, sample: Any, features: np.ndarray, levels: np.ndarray, curved: bool, plain: bool) -> "Cloud":
+    def fit(
+        cls, sample: Any, features: np.ndarray, levels: np.ndarray, curved: bool, plain: bool
+    ) -> list["Cloud"]:
+        """One for all rows and, if only some have gaps, one for the others."""
         terms = _terms(sample, features, levels, curved, plain)
-        center = np.where(np.isnan(terms), 0, terms).sum(0) / np.maximum((~np.isnan(terms)).sum(0), 1)
-        terms, n_rows = _centered(terms, center), len(terms)
-        spread = terms.std(axis=0)
-        precision = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-9)
-        terms *= precision
-        variances, axes = np.linalg.eigh(terms.T @ terms / n_rows)
-        # The floor is how closely an exact relation must be kept.
-        whitening = axes / np.sqrt(np.maximum(variances, 1e-3 if curved else 1e-6))
-        squares = np.square(terms @ whitening).sum(axis=1)
-        # Each row's distance had it been left out, by the Sherman-Morrison formula.
-        left_out = squares / np.maximum(1 - (squares + 1) / n_rows, 1e-4)
-        edge = (1.1 + 3 / np.sqrt(n_rows)) * np.sqrt(max(_rare_height(left_out), 1.0))
-        return cls(features, levels, curved, center, precision[:, None] * whitening / edge)
+        whole, rows = ~np.isnan(terms).any(axis=1), {False: terms}
+        if _ROWS_PER_TERM * terms.shape[1] <= np.count_nonzero(whole) < len(terms):
+            rows[True] = terms[whole]
+        return [cls(features, levels, curved, key, *_whiten(own, curved)) for key, own in rows.items()]
 
     def distance(self, features: Any, plain: bool) -> np.ndarray:
-        terms = _centered(_terms(features, self.features, self.levels, self.curved, plain), self.center)
-        return np.linalg.norm(terms @ self.whitening, axis=1)
+        terms = _terms(features, self.features, self.levels, self.curved, plain)
+        whitened = (terms - self.center if self.complete else _centered(terms, self.center)) @ self.whitening
+        return np.fmax(np.sqrt(np.einsum("ij,ij->i", whitened, whitened)), 0.0)
 
     @classmethod
     def from_state(cls, state: dict[str, Any], n_features: int) -> "Cloud":
@@ -66,6 +64,7 @@ class Cloud(NamedTuple):
             features,
             checked_array("novelty's levels", state["levels"], (size,), "i"),
             bool(curved),
+            bool(state["complete"]),
             checked_array("novelty's centre", state["center"], (width,)),
             checked_array("novelty's whitening", state["whitening"], (width, width)),
         )
@@ -98,10 +97,15 @@ class Novelty:
         margin = max(1.5 * _rare_height(halves), _LEAST_MARGIN)
         codes = np.flatnonzero(is_code)
         closed = codes[(sample[:, codes] == 0).mean(axis=0) <= _RARE] if dense else codes
-        clouds = [Cloud.fit(sample, *terms, encoder.plain) for terms in _cloud_terms(sample, is_code)]
+        clouds = [
+            cloud
+            for terms in _cloud_terms(sample, is_code)
+            for cloud in Cloud.fit(sample, *terms, encoder.plain)
+        ]
         ranges = _ranges(features if len(rows) == features.shape[0] else features[rows], is_code)
         return cls(*ranges, margin, closed, clouds)
 
+    @one_blas_thread()
     def score(self, encoder: Encoder, features: Any) -> np.ndarray:
         scores = np.empty(features.shape[0])
         height = max(_BLOCK_CELLS // min(max(features.shape[1], _MOST_TERMS), 1000), 1)
@@ -124,7 +128,7 @@ class Novelty:
         require(
             type(margin) is float and _LEAST_MARGIN <= margin < np.inf, "novelty's margin is out of range"
         )
-        require(len(state["clouds"]) <= _MOST_CLOUDS + 1, "novelty has too many parts")
+        require(len(state["clouds"]) <= 2 * (_MOST_CLOUDS + 1), "novelty has too many parts")
         return cls(low, high, margin, closed, [Cloud.from_state(c, n_features) for c in state["clouds"]])
 
 
@@ -170,7 +174,7 @@ def _cloud_terms(sample: Any, is_code: np.ndarray) -> list[tuple[np.ndarray, np.
         pairs = [(j, _NUMBER) for j in np.flatnonzero(~is_code)]
         for j in np.flatnonzero(is_code):
             common = np.bincount(sample[:, j].astype(np.intp)) >= _COMMON_LEVEL * n_rows
-            pairs += [(j, level) for level in np.flatnonzero(common)]
+            pairs += [(j, int(level)) for level in np.flatnonzero(common)]
     else:
         fullest = np.argsort(-np.bincount(sample.indices, minlength=len(is_code)), kind="stable")
         pairs = [(j, _NUMBER) for j in fullest[:most]]
@@ -193,6 +197,23 @@ def _terms(table: Any, features: np.ndarray, levels: np.ndarray, curved: bool, p
     if not curved:
         return terms
     return np.hstack([terms, *(terms[:, j:] * terms[:, j, None] for j in range(len(features)))])
+
+
+def _whiten(terms: np.ndarray, curved: bool) -> tuple[np.ndarray, np.ndarray]:
+    """A cloud's centre and whitening."""
+    center = np.where(np.isnan(terms), 0, terms).sum(0) / np.maximum((~np.isnan(terms)).sum(0), 1)
+    terms, n_rows = _centered(terms, center), len(terms)
+    spread = terms.std(axis=0)
+    precision = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-9)
+    terms *= precision
+    variances, axes = np.linalg.eigh(terms.T @ terms / n_rows)
+    # The floor is how closely an exact relation must be kept.
+    whitening = axes / np.sqrt(np.maximum(variances, 1e-3 if curved else 1e-6))
+    squares = np.square(terms @ whitening).sum(axis=1)
+    # Each row's distance had it been left out, by the Sherman-Morrison formula.
+    left_out = squares / np.maximum(1 - (squares + 1) / n_rows, 1e-4)
+    edge = (1.1 + 3 / np.sqrt(n_rows)) * np.sqrt(max(_rare_height(left_out), 1.0))
+    return center, precision[:, None] * whitening / edge
 
 
 def _centered(terms: np.ndarray, center: np.ndarray) -> np.ndarray:

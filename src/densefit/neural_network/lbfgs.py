@@ -1,21 +1,18 @@
 """SciPy's L-BFGS over the network's loss and gradient."""
 
-import functools
 import math
 import warnings
 
 import numpy as np
 import scipy.optimize
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
+from densefit.engine.blas import one_blas_thread
 from densefit.network.architecture import Parameters
 from densefit.neural_network.objective import Objective, divergence
 from densefit.neural_network.options import Options
 
 _WEIGHT, _BIAS = 1, 2
-# Finding the loaded libraries takes as long as a small fit.
-_thread_pools = functools.cache(ThreadpoolController)
 
 
 def minimise(objective: Objective, options: Options) -> tuple[int, float]:
@@ -34,8 +31,7 @@ def minimise(objective: Objective, options: Options) -> tuple[int, float]:
             used
         ] + penalty_slope * point
 
-    # SciPy's small BLAS calls would leave threads spinning on the cores that the gradient needs.
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         result = scipy.optimize.minimize(
             value_and_gradient,
             flat[used].astype(np.float64),
