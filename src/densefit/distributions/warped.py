@@ -11,7 +11,7 @@ from densefit.distributions.normal import Normal
 
 SCORES = np.linspace(-LARGEST_SCORE, LARGEST_SCORE, 121)
 """The standard normal scores at which a warp is tabulated."""
-CHANCES = scipy.special.softmax(-0.5 * SCORES**2)
+CHANCES = np.exp(-0.5 * SCORES**2) / np.exp(-0.5 * SCORES**2).sum()
 """The weight of each in an expectation."""
 _EDGES = np.linspace(-4.5, 4.5, 19)
 
