@@ -53,19 +53,23 @@ def compile_module(module: ir.Module, target: Target) -> bytes:
 
 
 def _cached_object(key: str, build: Callable[[], ir.Module]) -> bytes:
-    path = Path(os.environ.get("DENSEFIT_CACHE_DIR") or platformdirs.user_cache_dir("densefit")) / key
     # A cache that cannot be read or written costs only the time to compile.
-    with contextlib.suppress(OSError):
-        stored = path.read_bytes()
+    with contextlib.suppress(OSError, RuntimeError):
+        stored = (_cache_folder() / key).read_bytes()
         if stored[:_DIGEST_BYTES] == hashlib.sha256(stored[_DIGEST_BYTES:]).digest():
             return stored[_DIGEST_BYTES:]
     _announce()
     compiled = compile_module(build(), host())
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with replacing(path) as file:
+    with contextlib.suppress(OSError, RuntimeError):
+        _cache_folder().mkdir(parents=True, exist_ok=True, mode=0o700)
+        with replacing(_cache_folder() / key) as file:
             file.write(hashlib.sha256(compiled).digest() + compiled)
     return compiled
+
+
+def _cache_folder() -> Path:
+    """Raises RuntimeError for a user with no home, where older platformdirs would give a folder named "~"."""
+    return Path(os.environ.get("DENSEFIT_CACHE_DIR") or platformdirs.user_cache_dir("densefit")).expanduser()
 
 
 @functools.cache
