@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 
+from densefit import limits
 from densefit.columns.cells import (
     FEW_ROWS,
     Cells,
@@ -124,6 +125,8 @@ def _check_matrix(matrix: Any) -> None:
             f"X must be a table of rows and columns, got shape {matrix.shape}. Reshape your data: "
             "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
+    limits.ROWS.check(matrix.shape[0])
+    limits.COLUMNS.check(matrix.shape[1])
     if matrix.dtype.kind == "c":
         raise unsupported(1j)
 

@@ -10,9 +10,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from densefit import limits
 from densefit.archive import write_archive
 from densefit.columns import Column, Encoder, count_rows
 from densefit.distributions import Distribution
+from densefit.engine.threads import usable_threads
 from densefit.estimators import bagging, settings
 from densefit.estimators.building import build_member
 from densefit.estimators.checkpoint import Checkpoint, digest
@@ -75,6 +77,7 @@ class Estimator(BaseEstimator, ABC):
     def _n_members(self, n_rows: int) -> int:
         if self.n_members is not None:
             check_count("n_members", self.n_members)
+            limits.MEMBERS.check(self.n_members)
         return self.n_members or (1 if self.recipe == "plain" else bagging.default_members(n_rows))
 
     def _problem(
@@ -230,6 +233,11 @@ class Estimator(BaseEstimator, ABC):
             **{name: settings.from_notes(value) for name, value in model.notes["settings"].items()}
         )
         estimator.model_ = model
+        # What predict and partial_fit read may come from a file, so a fault in it is found now.
+        usable_threads(estimator.n_jobs, 1)
+        for recipe in estimator.recipes_:
+            check_count("batch_size", recipe.batch_size)
+            recipe.settings(1, continuing=True)
         return estimator
 
     def __sklearn_is_fitted__(self) -> bool:

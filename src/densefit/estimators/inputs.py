@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from densefit import limits
 from densefit.columns import raw_column
+from densefit.network.dataset import as_array
 
 
 def target_columns(y: Any, name: str = "y", known: list[str] | None = None) -> tuple[np.ndarray, list[str]]:
@@ -14,10 +16,12 @@ def target_columns(y: Any, name: str = "y", known: list[str] | None = None) -> t
     """
     if y is None:
         raise ValueError(f"fitting requires {name} to be passed, but the target y is None")
-    labels = (
-        getattr(y, "column_names", getattr(y, "columns", None)) if len(getattr(y, "shape", ())) == 2 else None
-    )
-    values = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+    labels = None
+    if len(getattr(y, "shape", ())) == 2:
+        labels = getattr(y, "column_names", getattr(y, "columns", None))
+        limits.TARGETS.check(y.shape[1])
+        limits.PREDICTED_VALUES.check(y.shape[0] * y.shape[1])
+    values = as_array(name, y.toarray() if hasattr(y, "toarray") else y)
     if values.ndim not in (1, 2) or not values.size:
         raise ValueError(
             f"{name} must be one or more columns with a value for each row, got shape {values.shape}"

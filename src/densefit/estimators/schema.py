@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from densefit import limits
 from densefit.columns import Encoder
 from densefit.estimators.checkpoint import digest
 from densefit.estimators.inputs import by_name_or_value
@@ -36,6 +37,8 @@ class Schema:
 
     def dataset(self, X: Any, y: np.ndarray, weight: Any, censored: Any = None, suffix: str = "") -> Dataset:
         """`y` is in the networks' units. `suffix` completes the arguments' names in errors."""
+        limits.TARGETS.check(self.target.size)
+        limits.PREDICTED_VALUES.check(len(y) * self.target.size)
         features = encode_features(self.encoder, X, PRECISIONS[self.precision])
         ends = Architecture(
             [features.shape[1], self.target.size], "identity", self.likelihood, self.precision

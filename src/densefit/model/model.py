@@ -67,6 +67,7 @@ class Model:
 
     def outputs(self, features: Any, n_jobs: int | None = None) -> np.ndarray:
         """Raw outputs, shaped (n_members, n_rows, n_outputs)."""
+        features = as_features(self.members[0].architecture, features)  # SciPy's slices change index types.
         return np.stack([member.evaluator.features(features, "outputs", n_jobs) for member in self.members])
 
     def mean(self, X: Any, n_jobs: int | None = None) -> np.ndarray:

@@ -5,6 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from densefit.model.checks import checked_array, is_list_of, require
+
+_LARGEST_TARGET = 1e120
+"""Variances, and their sums over rows, must stay inside float64."""
+
 
 @dataclass(frozen=True, eq=False)
 class Quantities:
@@ -32,6 +37,9 @@ class Quantities:
         weight = np.ones((len(y), 1)) if weight is None else weight
         largest = np.abs(y).max(axis=0, where=weight > 0, initial=0)
         largest[largest == 0] = 1
+        for name, size in zip(names, largest.tolist(), strict=True):
+            if scaling != "none" and not 1 / _LARGEST_TARGET <= size <= _LARGEST_TARGET:
+                raise ValueError(f"the target {name!r} has size {size:g}; give it in units nearer to 1")
         # Dividing first keeps sums and squares inside float64.
         y = np.where(weight > 0, y, 0) / largest
         center, scale = np.zeros(len(names)), np.ones(len(names))
@@ -161,18 +169,30 @@ def target_to_state(target: Target) -> dict[str, Any]:
     if isinstance(target, Quantities):
         return dict(vars(target))
     kind = target.classes.dtype
-    classes = target.classes.astype(str) if kind.kind in "mM" else target.classes
-    dtype = "U" if kind.kind == "U" else kind.str
-    return {"names": target.names, "classes": classes.tolist(), "dtype": dtype, "shares": target.shares}
+    classes = target.classes.astype(np.int64 if kind.kind in "mM" else float if kind.kind == "f" else object)
+    dtype = {"U": "U", "T": "U", "S": "S", "g": "<f8"}.get(kind.char, kind.str)
+    labels = [_as_json(label) for label in classes.tolist()]
+    return {"names": target.names, "classes": labels, "dtype": dtype, "shares": target.shares}
+
+
+def _as_json(label: Any) -> Any:
+    """An object that JSON lacks, such as one of `pandas.cut`'s intervals, is saved as its text."""
+    if isinstance(label, bytes):
+        return label.decode("latin-1")
+    return label if isinstance(label, str | int | float | np.number | np.bool_) else str(label)
 
 
 def target_from_state(state: dict[str, Any]) -> Target:
-    names = [str(name) for name in state["names"]]
+    names = state["names"]
+    require(is_list_of(names, str), "the targets' names must be text")
     if "classes" not in state:
-        return Quantities(
-            names, state["center"].astype(float), state["scale"].astype(float), bool(state["flat"])
-        )
+        units = (checked_array(f"the targets' {key}", state[key], (None,)) for key in ("center", "scale"))
+        center, scale = (array.astype(float) for array in units)
+        return Quantities(names, center, scale, bool(state["flat"]))
     kind = np.dtype(state["dtype"])
-    if kind.kind not in "biufmMOU" or kind.itemsize > 8:
-        raise ValueError(f"classes cannot be of type {kind}")
-    return Classes(names, np.array(state["classes"], kind), state["shares"].astype(float))
+    require(kind.kind in "biufmMOSU" and kind.itemsize <= 8, f"classes cannot be of type {kind}")
+    labels = state["classes"]
+    require(is_list_of(labels, str, int, float, bool), "each class must be a number or text")
+    classes = np.array([label.encode("latin-1") for label in labels] if kind.kind == "S" else labels, kind)
+    require(len(set(classes.tolist())) == len(classes), "a class is there twice")
+    return Classes(names, classes, checked_array("the classes' shares", state["shares"], (len(classes),)))

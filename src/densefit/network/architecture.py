@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from densefit import limits
 from densefit.activations import Activation, as_activation, value_and_slope
 from densefit.engine.lookup import SLOT_WIDTH
 from densefit.engine.memory import aligned_zeros, row_stride
@@ -12,10 +13,6 @@ from densefit.likelihoods import Likelihood, as_likelihood
 from densefit.network.embedding import Embedding
 
 PRECISIONS = {"float32": np.float32, "float64": np.float64, "bfloat16": np.float32}
-MAX_PARAMETERS = 500_000_000
-MAX_COLUMNS = 10_000_000
-MAX_OUTPUTS = 100_000
-MAX_LAYERS = 1_000
 
 ActivationChoice = str | Activation | Sequence[str | Activation]
 
@@ -34,15 +31,11 @@ def _checked_sizes(sizes: Sequence[int]) -> tuple[int, ...]:
         or not all(isinstance(n, int | np.integer) and n > 0 for n in sizes)
     ):
         raise ValueError(f"sizes must be two or more positive whole numbers, inputs first; got {sizes!r}")
-    _refuse_past("layers", len(sizes) - 1, MAX_LAYERS)
-    _refuse_past("columns or units in one layer", max(sizes), MAX_COLUMNS)
-    _refuse_past("targets or classes", sizes[-1], MAX_OUTPUTS)
+    limits.LAYERS.check(len(sizes) - 1)
+    limits.COLUMNS.check(sizes[0])
+    limits.TARGETS.check(sizes[-1])
+    limits.UNITS.check(max(sizes))
     return tuple(map(int, sizes))
-
-
-def _refuse_past(what: str, count: int, limit: int) -> None:
-    if count > limit:
-        raise ValueError(f"a network is limited to {limit:,} {what}; this one would have {count:,}")
 
 
 class Architecture:
@@ -61,7 +54,7 @@ class Architecture:
         self.dtype = np.dtype(PRECISIONS[self.precision])
         self.likelihood = as_likelihood(likelihood)
         self.layout = self.likelihood.layout(self.sizes[-1])
-        _refuse_past("raw outputs", self.layout.n_outputs, 10 * MAX_OUTPUTS)
+        limits.RAW_OUTPUTS.check(self.layout.n_outputs)
 
         n_hidden = len(self.sizes) - 2
         if isinstance(activation, str) or not isinstance(activation, Sequence):
@@ -82,7 +75,7 @@ class Architecture:
             self.layout.n_outputs,
         )
         """The first layer's inputs, then every layer's outputs."""
-        _refuse_past("parameters", self.n_parameters, MAX_PARAMETERS)
+        limits.PARAMETERS.check(self.n_parameters)
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from densefit import limits
 from densefit.engine.memory import Span, aligned_zeros
 from densefit.engine.rows import flag_nonfinite
 from densefit.likelihoods import Likelihood
 from densefit.network.architecture import Architecture
-
-MAX_ROWS = 2**30
 
 
 class Form(NamedTuple):
@@ -53,8 +52,15 @@ class Dataset:
         return replace(self, rows=rows.astype(np.int32), mean_weight=mean_weight or 1.0)
 
 
+def as_array(name: str, values: Any) -> np.ndarray:
+    """NumPy would drop a masked array's mask, and so use the values that it hides."""
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; fill them in, or leave their rows out")
+    return np.asarray(values)
+
+
 def as_numbers(name: str, values: Any, dtype: Any) -> np.ndarray:
-    array = np.asarray(values)
+    array = as_array(name, values)
     if array.dtype.kind not in "biufO":
         raise ValueError(f"{name} must hold real numbers, got {array.dtype}")
     if array.dtype == dtype:
@@ -62,7 +68,7 @@ def as_numbers(name: str, values: Any, dtype: Any) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):
             return array.astype(dtype, order="C")
-    except (TypeError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
 
 
@@ -73,13 +79,12 @@ def _contiguous(array: np.ndarray) -> np.ndarray:
 def as_features(architecture: Architecture, X: Any, name: str = "X") -> Any:
     """A contiguous array or a CSR matrix of the right width and type. Its values are not looked at."""
     sparse = hasattr(X, "tocsr")
-    X = X if sparse else as_numbers(name, X, architecture.dtype)
+    X = X if sparse else as_array(name, X)
     if X.ndim != 2 or X.shape[1] != architecture.sizes[0]:
         raise ValueError(f"{name} must have shape (n_rows, {architecture.sizes[0]}), got {X.shape}")
-    if X.shape[0] > MAX_ROWS:
-        raise ValueError(f"{name} is limited to {MAX_ROWS:,} rows in memory, got {X.shape[0]:,}")
+    limits.ROWS.check(X.shape[0])
     if not sparse:
-        return _contiguous(X)
+        return _contiguous(X if X.dtype == architecture.dtype else as_numbers(name, X, architecture.dtype))
     if architecture.embedding:
         raise ValueError("a network with an embedding takes dense features")
     import scipy.sparse

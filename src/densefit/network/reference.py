@@ -83,7 +83,7 @@ def input_gradient(state: State, X: Any) -> np.ndarray:
         forward = _Pass(state, X[start : start + block])
         for column in range(result.shape[1]):
             graph, target = slopes[column // layout.width], column % layout.width
-            dz = forward.backward(graph.evaluate(*forward.heads, np.arange(layout.width) == target))
+            dz = forward.backward(graph.evaluate(*forward.heads, np.eye(1, layout.width, target)))
             by_input = dz[0] @ forward.layers[0][:, :-1]
             into = result[start : start + block, column]
             if architecture.embedding:

@@ -10,7 +10,7 @@ from densefit.columns.cells import Values, as_cells, from_array
 from densefit.columns.levels import MANY_LEVELS
 from densefit.columns.tables import open_table
 from densefit.estimators.large.parts import Batch, naming_rows, scramble
-from densefit.network.architecture import MAX_OUTPUTS
+from densefit.limits import TARGETS
 from densefit.network.dataset import per_row, require
 
 SAMPLE_ROWS = 200_000
@@ -83,8 +83,8 @@ class Survey:
             totals = np.bincount(numbers, None if weight is None else weight[:, 0])
             for label, total in zip(labels, totals.tolist(), strict=True):
                 self.class_weights[label] += total
-            if len(self.class_weights) > MAX_OUTPUTS:
-                raise ValueError(f"the target has over {MAX_OUTPUTS:,} classes; for numbers, use Regressor")
+            if len(self.class_weights) > TARGETS.most:
+                raise ValueError(f"the target has over {TARGETS.most:,} classes; for numbers, use Regressor")
 
     def _keep(self, batch: Batch) -> None:
         wanted = self.in_sample(batch)
@@ -93,7 +93,7 @@ class Survey:
         for position in range(-len(targets), table.shape[1]):
             values = from_array(targets[position]) if position < 0 else table.column(position)
             is_classes = position < 0 and self.has_classes
-            most = MAX_OUTPUTS if is_classes else MANY_LEVELS
+            most = TARGETS.most if is_classes else MANY_LEVELS
             known = self._witnesses.setdefault(position, {})
             for key, score, row in _notable(values, is_classes, most):
                 if score > known[key][0] if key in known else len(known) < most:
