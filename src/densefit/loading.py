@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from densefit.model.opening import open_file
+from densefit.model.opening import blaming, open_file
 from densefit.network import Network
 from densefit.network.saving import Custom
 
@@ -23,4 +23,5 @@ def load(path: str | os.PathLike[str], custom: Custom = ()) -> Any:
         return opened
     from densefit.estimators import wrap
 
-    return wrap(opened)
+    with blaming(path):
+        return wrap(opened)

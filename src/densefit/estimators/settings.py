@@ -1,6 +1,7 @@
 """An estimator's constructor arguments as JSON values, so that a loaded model reports them."""
 
 import dataclasses
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,4 +41,8 @@ def from_notes(value: Any) -> Any:
             return tuple(map(from_notes, items))
         case list(items):
             return list(map(from_notes, items))
+        case np.ndarray():
+            raise ValueError("a setting cannot be an array")
+        case int() if abs(value) > sys.float_info.max:
+            raise ValueError("a setting is too large a number")
     return value

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -40,7 +41,13 @@ def resolve(description: dict[str, Any], registry: Mapping[str, Any], custom: Ma
     settings = description.get("settings")
     if "custom" not in description:
         entry = registry[description["name"]]
-        return entry if settings is None else (entry if isinstance(entry, type) else type(entry))(**settings)
+        if not dataclasses.is_dataclass(entry):
+            return entry
+        formula = (entry if isinstance(entry, type) else type(entry))(**description["settings"])
+        for name, value in vars(formula).items():
+            if not isinstance(value, str | tuple) and not math.isfinite(value):
+                raise ValueError(f"the setting {name} must be finite, got {value}")
+        return formula
     name = description["custom"]
     if name not in custom:
         raise LookupError(f"the model uses its author's own {name!r}: pass it as load(path, custom=[{name}])")
