@@ -1,5 +1,7 @@
 """The compiled passes against NumPy float64 and finite differences."""
 
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -7,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from densefit import SGD, Adam, AdamW, Network
+from densefit.engine.target import host
 from densefit.engine.threads import Team
+from densefit.network import programs
 from densefit.network.dataset import prepare
 from densefit.network.embedding import Embedding
 from densefit.network.settings import Pace, Settings
@@ -15,6 +19,7 @@ from densefit.network.settings import Pace, Settings
 TOLERANCE = {"float32": 2e-4, "float64": 1e-10}
 LIKELIHOODS = ["squared_error", "absolute_error", "gaussian", "bernoulli", "categorical", "poisson"]
 WIDTHS = st.sampled_from([1, 2, 5, 15, 16, 17, 33, 64, 65, 130])
+NEEDS_BFLOAT16 = pytest.mark.skipif(not host().has("avx512bf16"), reason="needs bfloat16 instructions")
 
 
 def problem(sizes, n_rows, likelihood="squared_error", seed=0):
@@ -119,15 +124,16 @@ def test_training_matches_the_textbook_loop(optimizer, n_rows, batch_size, spars
 
 
 def embedded_network(dtype, hidden=(17,)):
+    stored = "float32" if dtype == "bfloat16" else dtype
     knots = [np.linspace(-2, 2, 100), np.array([0.0]), np.array([-1.0, 0.2, 0.3])]
     embedding = Embedding(
         direct=np.array([0, 1, 2]),
         curve_columns=np.array([0, 1, 2]),
         knot_counts=np.array([100, 1, 3]),
-        knots=np.concatenate(knots).astype(dtype),
+        knots=np.concatenate(knots).astype(stored),
         level_columns=np.array([3, 3]),
         level_counts=np.array([5, 5]),
-        lanes=np.array([[1, 0.9, 0.5, 0], [0.1, 0.3, 1, 1]], dtype),
+        lanes=np.array([[1, 0.9, 0.5, 0], [0.1, 0.3, 1, 1]], stored),
     )
     net = Network([4, *hidden, 2], "tanh", random_state=0, dtype=dtype, embedding=embedding)
     rng = np.random.default_rng(0)
@@ -165,14 +171,17 @@ def test_input_gradient_through_an_embedding_matches_finite_differences():
 
 
 @pytest.mark.parametrize("batch_size", [3, 50, 1000])
-@pytest.mark.parametrize("kind", ["narrow", "wide", "sparse", "embedded"])
+@pytest.mark.parametrize(
+    "kind", ["narrow", "wide", "sparse", "embedded", pytest.param("bfloat16", marks=NEEDS_BFLOAT16)]
+)
 def test_every_thread_count_gives_the_same_bits(kind, batch_size):
     results = []
     for n_threads in (1, 2, 3):
         if kind == "embedded":
             net, X, y = embedded_network("float32")
         else:
-            net = Network([210, 200, 200, 9] if kind == "wide" else [9, 40, 2], "silu", random_state=0)
+            sizes = [210, 200, 200, 9] if kind in ("wide", "bfloat16") else [9, 40, 2]
+            net = Network(sizes, "silu", random_state=0, dtype=kind if kind == "bfloat16" else "float32")
             X, y = problem(net.sizes, 7 * batch_size // 3)
         X = scipy.sparse.csr_array(X) if kind == "sparse" else X
         losses = train(net, X, y, Settings(Adam(), batch_size, l2=1e-3, dropout=0.2, averaging=5), n_threads)
@@ -211,3 +220,56 @@ def test_averaged_weights_are_the_moving_average_of_the_plain_ones():
         expected += (plain.weights[0] - expected) / np.clip(step / 10, 1, 4)
     train(averaged, X, y, Settings(SGD(0.05), None, averaging=4), 1, 60)
     np.testing.assert_allclose(averaged.weights[0], expected, atol=1e-12)
+
+
+def rounded_to_bfloat16(x):
+    bits = np.ascontiguousarray(x, np.float32).view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32).astype(np.float64)
+
+
+def bfloat16_step(layers, X, y, rate):
+    """One step of descent on a tanh network's squared error, with the hidden products' operands rounded."""
+    *hidden, last = layers
+    inputs = [np.column_stack([X, np.ones(len(X))])]
+    for layer in hidden:
+        z = rounded_to_bfloat16(inputs[-1]) @ rounded_to_bfloat16(layer).T
+        inputs.append(np.column_stack([np.tanh(z), np.ones(len(X))]))
+    delta, stepped = 2 * (inputs[-1] @ last.T - y) / len(X), []
+    for layer, below in zip(layers[::-1], inputs[::-1], strict=True):
+        rounded = np.asarray if layer is last else rounded_to_bfloat16
+        stepped.insert(0, layer - rate * rounded(delta).T @ rounded(below))
+        delta = (rounded(delta) @ rounded(layer) * (1 - below**2))[:, :-1]
+    return stepped
+
+
+@NEEDS_BFLOAT16
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(sizes=st.lists(WIDTHS, min_size=3, max_size=4), batch_size=st.sampled_from([2, 7, 33, 64, 601]))
+def test_bfloat16_steps_match_numpy_on_rounded_operands(sizes, batch_size):
+    net = Network(sizes, "tanh", random_state=0, dtype="bfloat16")
+    X, y = problem(sizes, batch_size + (batch_size // 2 | 1))
+    before = expected = [layer.astype(np.float64) for layer in net.state.parameters.layers]
+    for rows in (slice(batch_size), slice(batch_size, None)):
+        expected = bfloat16_step(expected, X[rows], y[rows], 0.01)
+    net.fit(X, y, SGD(0.01), batch_size, 1, shuffle=False)
+    for start, got, wanted in zip(before, net.state.parameters.layers, expected, strict=True):
+        # An operand near a tie may round the other way, so the errors are judged together.
+        assert np.linalg.norm(got - wanted) < 1e-3 * np.linalg.norm(wanted - start) + 1e-6
+
+
+@NEEDS_BFLOAT16
+def test_bfloat16_reaches_the_loss_of_float32():
+    losses = []
+    for dtype in ("float32", "bfloat16"):
+        net, X, y = embedded_network(dtype, (40, 40))
+        losses.append(net.fit(X, y, epochs=5).loss[-1])
+    assert 0 < abs(losses[1] / losses[0] - 1) < 0.02
+
+
+def test_bfloat16_predicts_anywhere_and_says_where_it_cannot_train(monkeypatch):
+    monkeypatch.setattr(programs, "host", lambda: host()._replace(features=""))
+    net, twin = (Network([3, 20, 1], random_state=0, dtype=dtype) for dtype in ("bfloat16", "float32"))
+    X, y = problem(net.sizes, 50)
+    with pytest.raises(ValueError, match=r"bfloat16 needs a processor with .* use float32"):
+        net.fit(X, y)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(net)).predict(X), twin.predict(X))

@@ -62,3 +62,8 @@ class Slot:
             raise TypeError(f"expected an array of {self.dtype}, got {array.dtype}")
         self.array = array
         self.cell[:] = 0 if array is None else (address_of(array), *strides_of(array))
+
+    def reserve(self, size: int) -> None:
+        """Hold a scratch buffer of at least this size."""
+        if self.array is None or len(self.array) < size:
+            self.bind(aligned_zeros(size, self.dtype))

@@ -1,20 +1,21 @@
 """Matrix products that hand each block of the result, still in L1, to a consumer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from densefit.engine.code import INT64, POINTER, Code, Pointer, Value, Variable
+from densefit.engine.code import Code, Pointer, Value, Variable
 from densefit.engine.kernel import Callee, Matrix, Op, Range, kernel
-from densefit.engine.memory import Slot, Span, aligned_zeros, round_up
-from densefit.engine.target import host, lanes_of, strip_of
+from densefit.engine.memory import Slot, Span, aligned_zeros, round_up, row_stride
+from densefit.engine.packing import pair_columns, pair_rows, pairs_along, transpose
+from densefit.engine.prefetch import Lookahead, plan_lookahead
+from densefit.engine.target import lanes_of, strip_of
+from densefit.engine.tiles import BLOCK_ROWS, TILE_ROWS, multiply_block
 
-TILE_ROWS = 6
-BLOCK_ROWS = 48
-BLOCK_DEPTH = 1024
+BLOCK_DEPTH = 1280
 FEW_ROWS = 4
 """Up to this many rows, dot products cost less than transposing the right-hand matrix."""
 
@@ -26,7 +27,9 @@ class Window:
         self.rows, self.columns, self.values = Span(), Span(), Slot(dtype)
         self.lanes = lanes_of(dtype)
         block = aligned_zeros(BLOCK_ROWS * strip_of(dtype), dtype)
-        self.operands = [block, self.rows, self.columns, self.values]
+        self.packed_a, self.packed_b = Slot(dtype), Slot(dtype)
+        """Room for copies of the operands, which the thread's products use in turn."""
+        self.operands = [block, self.rows, self.columns, self.values, self.packed_a, self.packed_b]
 
 
 class _WindowView(NamedTuple):
@@ -34,24 +37,69 @@ class _WindowView(NamedTuple):
     rows: Range
     columns: Range
     values: Matrix
+    packed_a: Matrix
+    packed_b: Matrix
+
+
+class _Form(NamedTuple):
+    b_transposed: bool
+    paired: bool
+    a_transposed: bool = False
+    """Whether `a` is contiguous down its columns. It matters only to pairing."""
 
 
 def product(
-    a: np.ndarray, b: np.ndarray, rows: Span, columns: Span, depth: Span, window: Window, consumer: Op
+    a: np.ndarray,
+    b: np.ndarray,
+    rows: Span,
+    columns: Span,
+    depth: Span,
+    window: Window,
+    consumer: Op,
+    bfloat16: bool = False,
+    upcoming: Sequence[np.ndarray] = (),
 ) -> Op:
-    """`a[rows, depth] @ b[depth, columns]`. `a` has any strides; `b` has contiguous, padded rows."""
-    return _product(a, b, rows, columns, depth, window.operands, consumer, BLOCK_DEPTH, None)
+    """`a[rows, depth] @ b[depth, columns]`, with `depth` from 0. `a` has any strides; `b` has padded rows.
+
+    With `bfloat16` the operands are rounded to it, and `a` or its transpose must have padded rows too.
+    `upcoming` are matrices shaped like the result, whose blocks the consumer will read.
+    """
+    form = _Form(False, bfloat16, bfloat16 and a.strides[1] != a.itemsize)
+    return _tiled(form, a, b, [rows, columns, depth], window, consumer, upcoming)
 
 
 def product_transposed(
-    a: np.ndarray, b: np.ndarray, rows: Span, columns: Span, window: Window, consumer: Op
+    a: np.ndarray,
+    b: np.ndarray,
+    rows: Span,
+    columns: Span,
+    window: Window,
+    consumer: Op,
+    bfloat16: bool = False,
 ) -> Op:
     """`a[rows] @ b[columns].T`. Both have contiguous rows of one length, padded with zeros."""
     depth = Span(0, a.shape[1])
-    if len(a) <= FEW_ROWS:
+    if len(a) <= FEW_ROWS and not bfloat16:
         return _dot_products(a, b, rows, columns, depth, window.operands, consumer)
-    packed = aligned_zeros(round_up(a.shape[1], lanes_of(a.dtype)) * strip_of(a.dtype), a.dtype)
-    return _product(a, b, rows, columns, depth, window.operands, consumer, BLOCK_DEPTH, packed)
+    return _tiled(_Form(True, bfloat16), a, b, [rows, columns, depth], window, consumer, ())
+
+
+def _tiled(
+    form: _Form,
+    a: np.ndarray,
+    b: np.ndarray,
+    spans: list[Span],
+    window: Window,
+    consumer: Op,
+    upcoming: Sequence[np.ndarray],
+) -> Op:
+    packed_depth = row_stride(-(-a.shape[1] // (1 + form.paired)), a.dtype)
+    if form.paired:
+        window.packed_a.reserve(round_up(len(a), BLOCK_ROWS) * packed_depth)
+    if form.paired or form.b_transposed:
+        window.packed_b.reserve(packed_depth * strip_of(a.dtype))
+    lookahead = plan_lookahead(a, b, upcoming)
+    return _product(form, a, b, *spans, window.operands, consumer, packed_depth, lookahead)
 
 
 @contextmanager
@@ -73,6 +121,7 @@ def _row_blocks(
 @kernel
 def _product(
     code: Code,
+    form: _Form,
     a: Matrix,
     b: Matrix,
     rows: Range,
@@ -80,91 +129,72 @@ def _product(
     depth: Range,
     window_operands: list[Any],
     consumer: Callee,
-    block_depth: Value,
-    packed: Matrix | None,
+    packed_depth: Value,
+    lookahead_operands: list[Any],
 ) -> None:
-    window = _WindowView(*window_operands)
+    window, lookahead = _WindowView(*window_operands), Lookahead(*lookahead_operands)
     lanes, strip = lanes_of(a.dtype), strip_of(a.dtype)
-    with code.when(rows.start < rows.stop), code.loop(columns.start, columns.stop, strip) as left:
-        right = (left + strip).minimum(columns.stop)
-        b_start, b_stride = b.base + left, b.row_stride
-        if packed is not None:
-            _transpose_strip(code, b, left, right, depth.stop, packed.base)
-            b_start, b_stride = packed.base, code.constant(strip)
-        n_vectors = (right - left + (lanes - 1)) // lanes
-        with (
-            _row_blocks(code, rows, left, right, window, consumer) as (top, bottom),
-            code.loop(depth.start, depth.stop, block_depth) as k,
-        ):
-            arguments = [
-                *(a.at(top, k).address, a.row_stride, a.column_stride),
-                *((b_start + k * b_stride).address, b_stride),
-                *(window.block.base.address, bottom - top),
-                *((depth.stop - k).minimum(block_depth), k - depth.start, n_vectors),
-            ]
-            _call_block_product(code, a.dtype, arguments)
-
-
-def _call_block_product(code: Code, dtype: np.dtype, arguments: list[Value]) -> None:
-    """The tiles are most of the engine's code, so both forms of the product share one copy of them."""
-    *operands, n_vectors = arguments
-    for count in range(1, host().tile_vectors + 1):
-        with code.when(n_vectors == count):
-            code.call(_write_block_product(code, dtype, count), *operands)
-
-
-def _write_block_product(caller: Code, dtype: np.dtype, n_vectors: int) -> str:
-    parameters = [POINTER, INT64, INT64, POINTER, INT64, POINTER, INT64, INT64, INT64]
-    code = Code(caller.function.module, f"block_{n_vectors}", parameters)
-    code.function.linkage = "internal"
-    code.function.attributes.add("noinline")
-    a_address, a_row, a_depth, b_address, b_depth, c_address, n_rows, depth, depth_done = code.arguments
-    a, b, c = (Pointer(address, dtype) for address in (a_address, b_address, c_address))
-    lanes, strip = lanes_of(dtype), strip_of(dtype)
-
-    def tile(top: Value, height: int) -> None:
-        places = [[c + ((top + i) * strip + j * lanes) for j in range(n_vectors)] for i in range(height)]
-        sums = [[Variable(code.constant(0, dtype, lanes)) for _ in row] for row in places]
-        cells = [pair for row in zip(places, sums, strict=True) for pair in zip(*row, strict=True)]
-        with code.when(depth_done > 0):
-            for place, total in cells:
-                total.value = place.load(lanes)
-        with code.loop(0, depth) as k:
-            column = a + (top * a_row + k * a_depth)
-            vectors = [(b + (k * b_depth + j * lanes)).load(lanes) for j in range(n_vectors)]
-            for i, row in enumerate(sums):
-                factor = (column + a_row * i).load().splat(lanes)
-                for total, vector in zip(row, vectors, strict=True):
-                    total.value = factor * vector + total.value
-        for place, total in cells:
-            place.store(total.value)
-
-    whole = n_rows // TILE_ROWS * TILE_ROWS
-    with code.loop(0, whole, TILE_ROWS) as top:
-        tile(top, TILE_ROWS)
-    for height in range(1, TILE_ROWS):
-        with code.when(n_rows - whole == height):
-            tile(whole, height)
-    code.builder.ret_void()
-    return code.function.name
-
-
-def _transpose_strip(code: Code, b: Matrix, left: Value, right: Value, depth: Value, packed: Pointer) -> None:
-    """`packed[k, j] = b[left + j, k]`, a square of vectors at a time."""
-    lanes, strip = lanes_of(b.dtype), strip_of(b.dtype)
-    half = lanes // 2
-    low = [lane + offset for lane in range(half) for offset in (0, lanes)]
-    high = [lane + half for lane in low]
-    with code.loop(left, right, lanes) as first:
-        starts = [b.row((first + i).minimum(right - 1)) for i in range(lanes)]
-        with code.loop(0, depth, lanes) as k:
-            square = [(start + k).load(lanes) for start in starts]
-            for _ in range(lanes.bit_length() - 1):
-                square = [
-                    square[i].shuffle(square[i + half], picks) for i in range(half) for picks in (low, high)
+    n_steps = (depth.stop + 1) >> 1 if form.paired else depth.stop
+    height = lookahead.is_wanted.choose(code.constant(TILE_ROWS), BLOCK_ROWS)
+    with code.when((rows.start < rows.stop) & (columns.start < columns.stop)):
+        a_start, a_block, a_row, a_depth = a.row(rows.start), a.row_stride, a.row_stride, a.column_stride
+        if form.paired:
+            a_start, a_block = window.packed_a.base, packed_depth
+            a_row, a_depth = _pair_a(code, form, a, rows, depth.stop, a_start, packed_depth)
+        with code.loop(columns.start, columns.stop, strip) as left:
+            right = (left + strip).minimum(columns.stop)
+            b_start, b_depth = _strip_of_b(
+                code, form, b, left, right - left, depth.stop, window.packed_b.base
+            )
+            n_vectors = (right - left + (lanes - 1)) // lanes
+            with (
+                _row_blocks(code, rows, left, right, window, consumer) as (top, bottom),
+                code.loop(0, n_steps, BLOCK_DEPTH) as k,
+                code.loop(top, bottom, height) as first,
+            ):
+                with code.when(lookahead.is_wanted & (k == 0)):
+                    lookahead.fetch_results(code, first, left, a.dtype)
+                    with code.when(right < columns.stop):
+                        lookahead.fetch_strip(code, b, form.b_transposed, right, first, rows, depth.stop)
+                a_here = a_start + ((top - rows.start) * a_block + (first - top) * a_row + k * a_depth)
+                operands = [
+                    *(a_here.address, a_row, a_depth, (b_start + k * b_depth).address, b_depth),
+                    *((window.block.base + (first - top) * strip).address, (bottom - first).minimum(height)),
+                    *((n_steps - k).minimum(BLOCK_DEPTH), k),
                 ]
-            for i, vector in enumerate(square):
-                (packed + ((k + i) * strip + (first - left))).store(vector)
+                multiply_block(code, a.dtype, form.paired, n_vectors, *operands)
+
+
+def _pair_a(
+    code: Code, form: _Form, a: Matrix, rows: Range, depth: Value, into: Pointer, packed_depth: Value
+) -> tuple[Value, Value]:
+    """Write the rows' pairs block after block, and return their strides within a block."""
+    if not form.a_transposed:
+        pair_columns(code, a.row(rows.start), a.row_stride, rows.stop - rows.start, depth, into, packed_depth)
+        return packed_depth, code.constant(1)
+    with code.loop(rows.start, rows.stop, BLOCK_ROWS) as top:
+        height, block = (rows.stop - top).minimum(BLOCK_ROWS), into + (top - rows.start) * packed_depth
+        pair_rows(code, a.row(top), a.column_stride, depth, height, block, BLOCK_ROWS)
+    return code.constant(1), code.constant(BLOCK_ROWS)
+
+
+def _strip_of_b(
+    code: Code, form: _Form, b: Matrix, left: Value, width: Value, depth: Value, packed: Pointer
+) -> tuple[Pointer, Value]:
+    """Where the tiles read a strip of columns, and its stride along the depth."""
+    lanes, strip = lanes_of(b.dtype), strip_of(b.dtype)
+
+    def load(j: Value, k: Value) -> Value:
+        row = b.row(left + j)
+        return pairs_along(code, row + 2 * k, depth - 2 * k) if form.paired else (row + k).load(lanes)
+
+    if form.b_transposed:
+        transpose(code, load, width, (depth + 1) >> 1 if form.paired else depth, packed, strip)
+    elif form.paired:
+        pair_rows(code, b.base + left, b.row_stride, depth, width, packed, strip)
+    else:
+        return b.base + left, b.row_stride
+    return packed, code.constant(strip)
 
 
 @kernel

@@ -9,8 +9,9 @@ from densefit.engine.formulas import elementwise
 from densefit.engine.kernel import Op
 from densefit.engine.lookup import scatter, sum_steps_backward
 from densefit.engine.memory import Slot, Span, aligned_zeros
-from densefit.engine.product import TILE_ROWS, product, product_transposed
+from densefit.engine.product import product, product_transposed
 from densefit.engine.target import strip_of
+from densefit.engine.tiles import TILE_ROWS
 from densefit.network import graphs
 from densefit.network.architecture import Parameters
 from densefit.network.embedding import Embedding
@@ -24,12 +25,19 @@ Consumer = Callable[[int, Worker, Span, Span, np.ndarray | Slot], Op]
 class Backward:
     """Adds the loss and the backward stages to a forward pass.
 
-    With `update`, products hand their gradient straight to it. Gradients that arrive piece by piece (all of
-    them, without `update`) are summed in `gradient`; `summed_blocks` lists those blocks.
+    With `update`, which changes the arrays `updated`, products hand their gradient straight to it. Gradients
+    that arrive piece by piece (all of them, without `update`) are summed in `gradient`; `summed_blocks`
+    lists those blocks.
     """
 
-    def __init__(self, forward: Forward, update: Consumer | None, n_trunk_outputs: int | None = None) -> None:
-        self.forward, self.update = forward, update
+    def __init__(
+        self,
+        forward: Forward,
+        update: Consumer | None,
+        updated: list[Parameters],
+        n_trunk_outputs: int | None = None,
+    ) -> None:
+        self.forward, self.update, self.updated = forward, update, updated
         architecture, stages = forward.architecture, forward.stages
         self.architecture, self.parameters = architecture, forward.parameters
         self.n_trunk_outputs = n_trunk_outputs or architecture.layout.n_row_outputs
@@ -80,7 +88,9 @@ class Backward:
                 self.deltas[layer], weights, rows, units, Span(0, self.n_trunk_outputs), window, chain
             )
         else:
-            yield product_transposed(self.deltas[layer], weights, rows, units, window, chain)
+            yield product_transposed(
+                self.deltas[layer], weights, rows, units, window, chain, self.forward.bfloat16
+            )
 
     def rectangle(self, block: int, worker: Worker) -> tuple[Span, Span]:
         """The part of a block of parameters that a thread updates."""
@@ -102,13 +112,15 @@ class Backward:
     def _consume(self, block: int, worker: Worker, a: np.ndarray, b: np.ndarray) -> Iterator[Op]:
         """Hand `a @ b`, a sum over the chunk's rows, to the block's consumer."""
         window = worker.window
+        upcoming = [each.blocks[block] for each in (self.updated if self.update else [self.gradient])]
         if self.update:
             consumer = self.update(block, worker, window.rows, window.columns, window.values)
         else:
             total = self.gradient.blocks[block]
             consumer = elementwise(graphs.ADD, window.rows, window.columns, [window.values, total], [total])
         for rows, columns in self.rectangles(block, worker):
-            yield product(a, b, rows, columns, worker.all_rows, window, consumer)
+            bfloat16 = self.forward.bfloat16 and block < self.last
+            yield product(a, b, rows, columns, worker.all_rows, window, consumer, bfloat16, upcoming)
 
     def _gradients(self, worker: Worker) -> Iterator[Op]:
         forward, embedding = self.forward, self.architecture.embedding

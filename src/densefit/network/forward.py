@@ -46,6 +46,7 @@ class Forward:
     """Buffers and stages up to `outputs`, which is (raw outputs, rows) so that losses vectorise across rows.
 
     Other buffers are (rows, units). For training, each hidden layer also keeps its activation's slope.
+    With `bfloat16`, the hidden layers' products round their operands to it.
     """
 
     def __init__(
@@ -56,9 +57,10 @@ class Forward:
         stages: Stages,
         training: bool = False,
         dropout: bool = False,
+        bfloat16: bool = False,
     ) -> None:
         self.architecture, self.parameters, self.form, self.stages = architecture, parameters, form, stages
-        self.training, self.dropout = training, dropout
+        self.training, self.dropout, self.bfloat16 = training, dropout, bfloat16
         self.feed = Feed(form, architecture.dtype)
         self.order = aligned_zeros(round_up(stages.chunk_size, 16), np.int32)
         *widths, n_outputs = architecture.widths
@@ -167,7 +169,9 @@ class Forward:
         if self.splits_units(layer):
             rows, units = worker.all_rows, worker.share(0, n_units, window.lanes)
         activate = self._activate(layer, worker, window.rows, window.columns, window.values)
-        yield product(self.inputs[layer], weights, rows, units, Span(0, depth), window, activate)
+        yield product(
+            self.inputs[layer], weights, rows, units, Span(0, depth), window, activate, self.bfloat16
+        )
 
     def _last_layer(self, worker: Worker) -> Iterator[Op]:
         weights, window = self.parameters.layers[-1], worker.window

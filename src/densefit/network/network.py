@@ -45,7 +45,8 @@ class Network:
         activation: A name, an object such as `Softplus(k=5)`, a NumPy function, or one per hidden layer.
         likelihood: A name or a `Likelihood`. It decides the loss and how many raw outputs a target takes.
         random_state: Seeds the starting weights, shuffling and dropout.
-        dtype: "float32", "float64", or "bfloat16" for mixed-precision training.
+        dtype: "float32", "float64", or "bfloat16": float32, except that in training the hidden layers'
+            products round their operands to bfloat16. That needs a processor with AVX-512 BF16.
         embedding: A learned input stage, which the estimators build.
     """
 

@@ -9,6 +9,7 @@ from densefit.engine.formulas import across_targets, elementwise
 from densefit.engine.kernel import Op
 from densefit.engine.memory import Slot, Span, aligned_zeros, round_up
 from densefit.engine.rows import deliver, flag_nonfinite
+from densefit.engine.target import host
 from densefit.network import graphs
 from densefit.network.backward import Backward
 from densefit.network.dataset import Form
@@ -50,14 +51,19 @@ class TrainingProgram:
             *(state.moments[name] for name in form.moments if name != WORKING),
             *([state.parameters] if averaged else []),
         ]
-        forward = Forward(
-            architecture, self._updated[0], form.data, self.stages, True, "dropout" in form.coefficients
-        )
+        dropout = "dropout" in form.coefficients
+        bfloat16 = architecture.precision == "bfloat16" and form.optimizer is not None
+        if bfloat16 and not host().has("avx512bf16"):
+            raise ValueError(
+                "training with dtype bfloat16 needs a processor with the AVX-512 BF16 instructions, "
+                f"and this one ({host().cpu}) lacks them; use float32"
+            )
+        forward = Forward(architecture, self._updated[0], form.data, self.stages, True, dropout, bfloat16)
         self.feed = forward.feed
         trunk_heads = (form.data.objective or architecture.likelihood).trunk_heads
         n_trunk_outputs = trunk_heads and trunk_heads * architecture.layout.width
         fused = form.optimizer is not None and n_chunks == 1
-        self.backward = Backward(forward, self._update if fused else None, n_trunk_outputs)
+        self.backward = Backward(forward, self._update if fused else None, self._updated, n_trunk_outputs)
         after_batch = self._update_summed if form.optimizer and self.backward.summed_blocks else None
         self.ops = self.stages.finish(form.batch_size, after_batch)
 
