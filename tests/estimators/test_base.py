@@ -178,9 +178,10 @@ def test_two_rows_train_and_one_is_refused(kind, y):
         kind().fit(X[:1], y[:1])
 
 
-def test_divergence_is_named():
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_divergence_is_named_even_after_a_single_step(method):
     with pytest.raises(DivergenceError, match="diverged with learning rate"):
-        Regressor(recipe={"learning_rate": 1e30}, **QUICK).fit(X, Y)
+        getattr(Regressor(recipe={"learning_rate": 1e15}, **QUICK), method)(X[:10], Y[:10])
 
 
 @EACH_KIND

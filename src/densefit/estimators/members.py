@@ -155,7 +155,8 @@ def continue_members(model: Model, recipes: list[Recipe], data: Dataset, n_jobs:
             settings = recipe.settings(len(data), continuing=True)
             with member.trainer.team(data, settings, n_jobs) as team:
                 list(member.trainer.epochs(data, settings, 1, team))
-            if not np.isfinite(member.state.parameters.flat).all():
+            # No loss has seen the last step, and on standardised columns no sound weight is this large.
+            if not np.abs(member.state.parameters.flat).max() < 1e3:
                 raise DivergenceError.at(settings)
     except BaseException:
         for weights in before:
