@@ -37,7 +37,7 @@ def simulate(name, n_rows, seed):
         return X, special_cases[name].astype(float)
     if not np.all(LIKELIHOODS[name]().supports(np.array([-1.0]))):
         return X, 300 * amount
-    return X, 1000 + 50 * (signal + 0.3 * np.exp(X[:, 2]) * generator.gumbel(size=n_rows))
+    return X, 1000 + 50 * (signal + 0.3 * np.exp(X[:, 1]) * generator.gumbel(size=n_rows))
 
 
 @functools.cache
@@ -124,8 +124,16 @@ def test_too_few_rows_widen_the_interval():
 def test_intervals_follow_noise_that_varies_by_row():
     X, y = simulate("gaussian", 4000, 1)
     intervals = fitted("gaussian").predict_interval(X)
-    for part in (X[:, 2] < -0.5, X[:, 2] > 0.5):
+    for part in (X[:, 1] < -0.5, X[:, 1] > 0.5):
         assert covered(intervals[part], y[part]) == pytest.approx(0.9, abs=0.06)
+
+
+def test_the_spread_follows_the_mean_even_if_the_likelihood_has_one_for_all_rows():
+    generator, X, signal = rows(5000, 0)
+    y = generator.normal(3 * signal, 0.5 * np.exp(signal))
+    intervals = Regressor("squared_error", **SMALL).fit(X[:2000], y[:2000]).predict_interval(X)
+    for part in (signal < -0.5, signal > 0.5):
+        assert covered(intervals[part], y[part]) == pytest.approx(0.9, abs=0.05)
 
 
 def test_the_spread_includes_the_members_disagreement():

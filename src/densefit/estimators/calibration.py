@@ -7,8 +7,6 @@ import scipy
 
 from densefit.distributions import Distribution, UnavailableError
 from densefit.distributions.classes import Bernoulli
-from densefit.distributions.spread import spread_pool
-from densefit.distributions.warped import CHANCES
 from densefit.estimators.held_out import HeldOut
 from densefit.estimators.probabilities import temper
 from densefit.estimators.shapes import Frame, center_and_width, fit_warp
@@ -18,8 +16,10 @@ from densefit.model.calibration import Calibration
 from densefit.network.dataset import Dataset
 
 _MOST_ROWS, _MOST_OUTPUTS = 20_000, 200_000
-_ENSEMBLE_ROWS = 1000
-_MOST_GAIN = 0.5
+_ENSEMBLE_ROWS, _MOST_PANELS = 1000, 4
+_LARGEST_MISS, _LEAST_NARROWING = 5.0, 0.5
+_TRUST = 0.9
+"""On public tables, training rows overstate the logarithm of the ensemble's gain by about a tenth."""
 
 
 def calibrate_classes(model: Model, held: HeldOut, table: Dataset, n_jobs: int | None) -> HeldOut:
@@ -61,16 +61,16 @@ def calibrate_distribution(
     if isinstance(judges, Bernoulli):
         # Its mean is all there is to it.
         return model.distribution_of(held.outputs, held.exposure)
-    spread = fit_spread(judges, sample.y, sample.weight, bool(sample.censored.any()))
-    base = spread_pool(judges, *spread)
+    unwarped = fit_spread(judges, sample.y, sample.weight, bool(sample.censored.any()))
+    base = unwarped.spread(judges)
     low, high = _score_ranges(base, sample)
     frames, weight = Frame.for_targets(base), sample.weight[:, 0]
     warp = np.stack([fit_warp(low[:, j], high[:, j], weight, frame) for j, frame in enumerate(frames)])
-    narrowing = _narrowing(model, sample.sample(_ENSEMBLE_ROWS), spread, warp**2 @ CHANCES, table, n_jobs)
+    narrowing = _narrowing(model, sample.sample(_ENSEMBLE_ROWS), unwarped, table, n_jobs)
     narrowed = warp * narrowing[:, None]
     settled = np.stack([frame.settle(row) for frame, row in zip(frames, narrowed, strict=True)])
-    model.calibration = Calibration(spread[0], spread[1], settled)
-    return replace(model, calibration=model.calibration._replace(warp=warp)).distribution_of(
+    model.calibration = unwarped._replace(warp=settled)
+    return replace(model, calibration=unwarped._replace(warp=warp)).distribution_of(
         held.outputs, held.exposure
     )
 
@@ -87,30 +87,28 @@ def _score_ranges(base: Distribution, sample: HeldOut) -> tuple[np.ndarray, np.n
 
 
 def _narrowing(
-    model: Model,
-    sample: HeldOut,
-    spread: np.ndarray,
-    mean_square: np.ndarray,
-    table: Dataset,
-    n_jobs: int | None,
+    model: Model, sample: HeldOut, calibration: Calibration, table: Dataset, n_jobs: int | None
 ) -> np.ndarray:
-    """The ensemble's scores as a multiple of those of a row's few judges, which have that `mean_square`.
+    """The ensemble's scores as a multiple of those of a row's few judges.
 
-    A member's squared error is on average the ensemble's plus the members' variance, which needs no targets
-    to measure. The ensemble's pool is also wider, since it holds that disagreement.
+    No row is new to the whole ensemble. But training on a row shrinks a member's error and the members'
+    disagreement alike, so their ratio can be measured on rows that most of them saw.
     """
     n_judges, n_members = len(sample.outputs), len(model.members)
     if n_judges >= n_members:
         return np.ones(model.target.size)
-    few, everyone = (
-        model.member_distributions(outputs, sample.exposure)
-        for outputs in (sample.outputs, model.outputs(table.X[sample.rows], n_jobs))
-    )
-    judged, weight = spread_pool(few, *spread), sample.weight[:, 0]
-    width, pooled_width = center_and_width(judged)[1], center_and_width(spread_pool(everyone, *spread))[1]
-    excess = center_and_width(everyone)[0].var(axis=0, ddof=1) * (1 / n_judges - 1 / n_members)
-    gain = np.minimum(np.average(excess / width**2, axis=0, weights=weight) / mean_square, _MOST_GAIN)
-    widening = np.exp(np.average(np.log(pooled_width / width), axis=0, weights=weight))
-    factor = np.nan_to_num(np.sqrt(1 - gain) / widening, nan=1.0)
+    outputs, weight = model.outputs(table.X[sample.rows], n_jobs), sample.weight[:, 0]
+    rows = np.arange(len(weight))
+
+    def miss(panel: np.ndarray) -> np.ndarray:
+        center, width = center_and_width(
+            calibration.spread(model.member_distributions(panel, sample.exposure))
+        )
+        return weight @ np.minimum(np.abs(sample.y - center) / width, _LARGEST_MISS)
+
+    # Each row gets other members, so that a few panels stand for them all.
+    starts = range(min(n_members, _MOST_PANELS))
+    panels = (outputs[(rows + start + np.arange(n_judges)[:, None]) % n_members, rows] for start in starts)
+    factor = np.nan_to_num(miss(outputs) / np.mean([miss(panel) for panel in panels], axis=0), nan=1.0)
     # Few rows cannot measure it, and too narrow is the worse error.
-    return np.clip(factor, 0.3, 1.0) ** (len(weight) / (len(weight) + 30))
+    return np.clip(factor, _LEAST_NARROWING, 1.0) ** (_TRUST * len(weight) / (len(weight) + 30))

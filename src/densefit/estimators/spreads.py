@@ -1,54 +1,70 @@
-"""Fitting the two numbers per target by which `spread_pool` adjusts a spread."""
+"""Fitting the first step of a calibration, which adjusts each row's spread."""
 
 import numpy as np
 import scipy
 
 from densefit.distributions import Distribution, pool
 from densefit.distributions.spread import COUNTS, location_and_scale, spread_pool
-from densefit.model.calibration import LARGEST_LOG_FACTOR, LARGEST_POWER
+from densefit.distributions.warped import SCORES
+from densefit.model.calibration import LARGEST_LOG_FACTOR, LARGEST_POWER, N_KNOTS, Calibration
 
 _FREEDOM = 6.0
 _STRETCH_ROWS = 1000
 _TOLERATED_STRETCH = 1.5
 
 
-def fit_spread(judges: Distribution, y: np.ndarray, weight: np.ndarray, censored: bool) -> np.ndarray:
-    """The log factors and the powers, as two rows, for judges shaped (n_judges, n_rows, n_targets)."""
-    spread = np.stack([np.zeros(y.shape[1]), np.ones(y.shape[1])])
+def fit_spread(judges: Distribution, y: np.ndarray, weight: np.ndarray, censored: bool) -> Calibration:
+    """A calibration that has no warp yet, for judges shaped (n_judges, n_rows, n_targets)."""
+    n_targets = y.shape[1]
+    log_factor, power = np.zeros(n_targets), np.ones(n_targets)
+    knots, trend = np.zeros((2, n_targets, N_KNOTS))
     if censored:
-        # Members trained on the exact likelihood, and residuals would understate the spread.
-        return spread
-    if bell := location_and_scale(judges):
-        residuals, log_sigmas = y - bell[0].mean(axis=0), np.log(bell[1]).mean(axis=0)
-        spread = np.transpose(
-            [_sigma_line(*pair, weight[:, 0]) for pair in zip(residuals.T, log_sigmas.T, strict=True)]
-        )
+        pass  # Members trained on the exact likelihood, and residuals would understate the spread.
+    elif bell := location_and_scale(judges):
+        means, log_scales = bell[0].mean(axis=0).T, np.log(bell[1]).mean(axis=0).T
+        knots = np.quantile(means, np.linspace(0.02, 0.98, N_KNOTS), axis=1).T.copy()
+        for j, mean in enumerate(means):
+            shares = np.transpose([np.interp(mean, knots[j], unit) for unit in np.eye(N_KNOTS)])
+            log_factor[j], power[j], trend[j] = _scale_line(
+                y[:, j] - mean, log_scales[j], shares, weight[:, 0]
+            )
     elif isinstance(judges, COUNTS):
-        spread = _overdispersion(judges, y, weight)
+        log_factor, power = _overdispersion(judges, y, weight)
     elif not judges.is_discrete and np.isinf(judges.support).all():
-        spread[0] = _log_stretch(judges, y)
-    spread[0] = np.clip(spread[0], -LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)
-    return spread
+        log_factor = _log_stretch(judges, y)
+    log_factor = np.clip(log_factor, -LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)
+    return Calibration(log_factor, power, knots, trend, np.tile(SCORES, (n_targets, 1)))
 
 
-def _sigma_line(residual: np.ndarray, log_sigma: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-    """The a and b for which a + b log sigma fits best. Student's t keeps outliers from deciding them."""
-    middle = log_sigma.mean()
-    x, log_squares = log_sigma - middle, np.log((residual**2 + 1e-60) / (_FREEDOM - 2))
+def _scale_line(
+    residual: np.ndarray, log_scale: np.ndarray, shares: np.ndarray, weight: np.ndarray
+) -> tuple[float, float, np.ndarray]:
+    """The a, b and c for which a + b log scale + shares @ c fits best, as the log of the residuals' sigma.
 
-    def loss_and_gradient(line: np.ndarray) -> tuple[float, np.ndarray]:
-        fitted = line[0] + line[1] * x
+    Student's t keeps outliers from deciding them. Priors hold b near 1 and c near 0 where rows say little.
+    """
+    middle, n_rows = log_scale.mean(), len(residual)
+    terms = np.column_stack([np.ones(n_rows), log_scale - middle, shares])
+    log_squares = np.log((residual**2 + 1e-60) / (_FREEDOM - 2))
+    prior = np.array([0.5 * np.median(log_squares) + 1, 1.0, *np.zeros(N_KNOTS)])
+    # The rows that fit the trend also fit the warp, so with few of them it would make intervals too narrow.
+    firmness = np.array([0.0, 1.0, *np.full(N_KNOTS, 3 + 1000 / n_rows)])
+    # In these units the loss curves about equally along each coefficient, and so few steps are needed.
+    unit = 1 / np.sqrt(weight @ terms**2 + 2 * firmness)
+
+    def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
+        change = point * unit
+        fitted = terms @ (prior + change)
         log_ratio = log_squares - 2 * fitted
         losses = fitted + (_FREEDOM + 1) / 2 * np.logaddexp(log_ratio, 0)
         slopes = weight * (1 - (_FREEDOM + 1) * scipy.special.expit(log_ratio))
-        # A weak prior holds the slope near 1 where sigma hardly varies.
-        loss = weight @ losses + (line[1] - 1) ** 2
-        return loss / len(x), np.array([slopes.sum(), slopes @ x + 2 * (line[1] - 1)]) / len(x)
+        return weight @ losses + firmness @ change**2, unit * (slopes @ terms + 2 * firmness * change)
 
-    start = [0.5 * np.median(log_squares) + 1, 1.0]
-    bounds = [(-70, 70), (0, LARGEST_POWER)]
-    level, slope = scipy.optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-6).x
-    return level - slope * middle, slope
+    ends = np.array([(-70, 70), (0, LARGEST_POWER), *[(-70, 70)] * N_KNOTS])
+    bounds, options = (ends - prior[:, None]) / unit[:, None], {"gtol": 0.02}
+    best = scipy.optimize.minimize(loss_and_gradient, 0 * prior, jac=True, bounds=bounds, options=options).x
+    line = np.clip(prior + best * unit, *ends.T)
+    return line[0] - line[1] * middle, line[1], line[2:]
 
 
 def _overdispersion(judges: Distribution, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
