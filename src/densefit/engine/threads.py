@@ -84,9 +84,20 @@ class Team:
                 _take_orders(self._orders[thread:], meet, int(thread == 0))
                 for thread, meet in enumerate(barriers(self.size))
             )
-            self._helpers = [threading.Thread(target=op.run, name="densefit", daemon=True) for op in others]
-            for helper in self._helpers:
-                helper.start()
+            # A helper in machine code waits for all the others, so none enters unless all have started.
+            decided, started = threading.Event(), []
+
+            def serve(op: Op) -> None:
+                if decided.wait() and self._helpers:
+                    op.run()
+
+            try:
+                for op in others:
+                    started.append(threading.Thread(target=serve, args=[op], name="densefit", daemon=True))
+                    started[-1].start()
+                self._helpers = started
+            finally:
+                decided.set()
         return self
 
     def run(self, ops: Sequence[Op]) -> None:
