@@ -37,7 +37,6 @@ class Schema:
 
     def dataset(self, X: Any, y: np.ndarray, weight: Any, censored: Any = None, suffix: str = "") -> Dataset:
         """`y` is in the networks' units. `suffix` completes the arguments' names in errors."""
-        limits.TARGETS.check(self.target.size)
         limits.PREDICTED_VALUES.check(len(y) * self.target.size)
         features = encode_features(self.encoder, X, PRECISIONS[self.precision])
         ends = Architecture(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from densefit import limits
 from densefit.model.checks import checked_array, is_list_of, require
 
 _LARGEST_TARGET = 1e120
@@ -144,6 +145,7 @@ def _distinct(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values = np.fromiter(first_seen, object)
     else:
         values, numbers = np.unique(y.ravel(), return_inverse=True)
+    limits.TARGETS.check(len(values))
     for value in values.tolist():
         if (
             value is None

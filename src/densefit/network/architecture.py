@@ -1,6 +1,6 @@
 """A network's fixed shape, and the views of a flat buffer that hold one number for each parameter."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import cached_property
 
 import numpy as np
@@ -25,13 +25,13 @@ def precision_name(dtype: object) -> str:
 
 
 def _checked_sizes(sizes: Sequence[int]) -> tuple[int, ...]:
+    limits.LAYERS.check(len(sizes) - 1 if isinstance(sizes, Sized) else 0)
     if (
         np.ndim(sizes) != 1
         or len(sizes) < 2
         or not all(isinstance(n, int | np.integer) and n > 0 for n in sizes)
     ):
         raise ValueError(f"sizes must be two or more positive whole numbers, inputs first; got {sizes!r}")
-    limits.LAYERS.check(len(sizes) - 1)
     limits.COLUMNS.check(sizes[0])
     limits.TARGETS.check(sizes[-1])
     limits.UNITS.check(max(sizes))
