@@ -227,5 +227,15 @@ class ClosedForm(Distribution):
         return quantile, quantile
 
 
+class ByScores(ClosedForm):
+    """A distribution that defines `_score` and `_at_score`, from which its cdf and quantiles follow."""
+
+    def _cdf(self, y: np.ndarray) -> np.ndarray:
+        return scipy.special.ndtr(self._score(y))
+
+    def _ppf(self, q: np.ndarray) -> np.ndarray:
+        return self._at_score(scipy.special.ndtri(q))
+
+
 def _result(values: np.ndarray) -> np.ndarray:
     return np.array(values[..., 0] if values.shape[-1] == 1 else values)

@@ -29,7 +29,7 @@ def _whole_numbers(distribution: Any, q: np.ndarray) -> np.ndarray:
     """Strides away from a guess, ever longer, until the answer is passed; then bisection."""
     low, high = distribution._bracket(q)
     short, enough = np.floor(low) - 1, np.ceil(high)
-    guess, stride = np.maximum(np.round(_like_a_gamma(distribution, q)), 0), 1.0
+    guess, stride = np.round(_guess(distribution, q)), 1.0
     while True:
         middle = np.floor(0.5 * (short + enough))
         (open_,) = np.nonzero((short < middle) & (middle < enough))
@@ -42,11 +42,14 @@ def _whole_numbers(distribution: Any, q: np.ndarray) -> np.ndarray:
         stride *= 2
 
 
-def _like_a_gamma(distribution: Any, q: np.ndarray) -> np.ndarray:
-    """Wilson and Hilferty's quantile for a gamma with the same mean and variance."""
-    mean = distribution._mean()
-    spread = np.sqrt(distribution._variance()) / (3 * mean)
-    return mean * (1 - spread**2 + spread * scipy.special.ndtri(q)) ** 3
+def _guess(distribution: Any, q: np.ndarray) -> np.ndarray:
+    """The quantile of a normal with the same mean and variance, or from zero up, of such a gamma."""
+    mean, sigma, score = distribution._mean(), np.sqrt(distribution._variance()), scipy.special.ndtri(q)
+    if np.any(distribution.support[0]):
+        return mean + sigma * score
+    # Wilson and Hilferty's approximation.
+    spread = sigma / (3 * mean)
+    return mean * np.maximum(1 - spread**2 + spread * score, 0.1) ** 3
 
 
 def _in_float_order(bits: np.ndarray) -> np.ndarray:
@@ -62,8 +65,10 @@ def _median_float(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 def _real_numbers(distribution: Any, q: np.ndarray) -> np.ndarray:
     low, high = distribution._bracket(q)
-    # The lowest possible value is tried first, since it may have a probability of its own.
-    x = np.where(low <= distribution.support[0], low, 0.5 * (low + high))
+    # The lowest possible value may have a probability of its own.
+    if np.any(lowest := low <= distribution.support[0]):
+        high = np.where(lowest & (distribution._cdf(np.where(lowest, low, -np.inf)) >= q), low, high)
+    x = _inside(_guess(distribution, q), low, high)
     result, places = np.empty_like(q), np.arange(len(q))
     for step in range(_NEWTON_STEPS + 2 * 66):
         excess = distribution._cdf(x) - q
@@ -79,6 +84,12 @@ def _real_numbers(distribution: Any, q: np.ndarray) -> np.ndarray:
         if step > _NEWTON_STEPS and step % 2:
             x = _median_float(low, high)
         else:
-            x = x - excess / distribution._pdf(x)
-            x = np.where((low < x) & (x < high), x, 0.5 * (low + high))
+            # Newton's step on normal scores, along which a cdf is nearly straight even in its tails.
+            score = scipy.special.ndtri(q + excess)
+            slope = distribution._pdf(x) * np.exp(0.5 * score**2) * np.sqrt(2 * np.pi)
+            x = _inside(x - (score - scipy.special.ndtri(q)) / slope, low, high)
     return result
+
+
+def _inside(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return np.where((low < x) & (x < high), x, 0.5 * (low + high))

@@ -4,15 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
-from densefit.distributions.base import ClosedForm
+from densefit.distributions.base import ByScores
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
 @dataclass(eq=False, repr=False)
-class Normal(ClosedForm):
+class Normal(ByScores):
     """Written out because it is the default: scipy.stats takes longer to import than most predictions do."""
 
     location: np.ndarray
@@ -39,12 +38,6 @@ class Normal(ClosedForm):
 
     def _at_score(self, score: np.ndarray) -> np.ndarray:
         return self.location + self.sigma * score
-
-    def _cdf(self, y: np.ndarray) -> np.ndarray:
-        return scipy.special.ndtr(self._score(y))
-
-    def _ppf(self, q: np.ndarray) -> np.ndarray:
-        return self._at_score(scipy.special.ndtri(q))
 
     def _bracket(self, q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         quantile = self._ppf(q)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from densefit.distributions.base import ClosedForm, Distribution
+from densefit.distributions.base import ByScores, Distribution
 
 
 @dataclass(eq=False, repr=False)
-class Quantiles(ClosedForm):
+class Quantiles(ByScores):
     """`values[k]` is the quantile at `levels[k]`, and `mean` gives the median, as `predict` does.
 
     Between and beyond the levels, values are linear in the normal score, which is exact for a Gaussian.
@@ -42,12 +42,6 @@ class Quantiles(ClosedForm):
     def _at_score(self, score: np.ndarray) -> np.ndarray:
         start, value, rise = self._segment(np.searchsorted(scipy.special.ndtri(self.levels), score, "right"))
         return value + rise * (score - start)
-
-    def _cdf(self, y: np.ndarray) -> np.ndarray:
-        return scipy.special.ndtr(self._score(y))
-
-    def _ppf(self, q: np.ndarray) -> np.ndarray:
-        return self._at_score(scipy.special.ndtri(q))
 
     def _pooled(self) -> Distribution:
         return Quantiles(self.values.mean(axis=1), self.levels)

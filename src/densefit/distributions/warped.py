@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from densefit.distributions.base import LARGEST_SCORE, ClosedForm, Distribution
+from densefit.distributions.base import LARGEST_SCORE, ByScores, Distribution
 from densefit.distributions.normal import Normal
 
 SCORES = np.linspace(-LARGEST_SCORE, LARGEST_SCORE, 121)
@@ -38,7 +38,7 @@ class Warp:
 
 
 @dataclass(eq=False, repr=False)
-class Warped(ClosedForm):
+class Warped(ByScores):
     """`base` with its quantiles moved by `warp`, which must have been chosen to keep the mean.
 
     Every quantile is one of the base's own, so the support, whole numbers and atoms are kept too.
@@ -78,12 +78,6 @@ class Warped(ClosedForm):
 
     def _at_score(self, score: np.ndarray) -> np.ndarray:
         return self.base._at_score(self.warp.to_base(score))
-
-    def _cdf(self, y: np.ndarray) -> np.ndarray:
-        return scipy.special.ndtr(self._score(y))
-
-    def _ppf(self, q: np.ndarray) -> np.ndarray:
-        return self._at_score(scipy.special.ndtri(q))
 
     def _logpdf(self, y: np.ndarray) -> np.ndarray:
         before = self.base._score(y)
