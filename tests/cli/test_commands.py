@@ -17,12 +17,12 @@ def modules_after(*words):
 
 
 def test_help_imports_nothing_heavy():
-    assert not modules_after("fit", "--help") & {"numpy", "pyarrow", "duckdb", "rich", "llvmlite"}
+    assert not modules_after("fit", "--help") & {"numpy", "pyarrow", "duckdb", "rich", "llvmlite", "pydantic"}
 
 
 def test_predict_imports_nothing_that_it_does_not_need(price_model, homes, save):
     loaded = modules_after("predict", price_model, save(homes), "--keep", "id")
-    assert not loaded & {"sklearn", "scipy.stats", "pandas", "matplotlib"}
+    assert not loaded & {"sklearn", "scipy.special", "pandas", "matplotlib"}
 
 
 def test_a_closed_pipe_ends_quietly(price_model, homes, save):
@@ -60,6 +60,7 @@ def test_every_flag_that_the_reader_suggests_exists(run, command):
         ("fit table.csv --targt price -o m", "--target"),
         ("fit table.csv -t price -o m --epochs 0", "--epochs"),
         ("fit table.csv -t price -o m --hidden wide", "--hidden"),
+        ("fit table.csv -t price -o m --hidden 8,0", "--hidden"),
         ("fit table.csv -t price -o m --type area", "COLUMN=KIND"),
         ("fit table.csv -t price -o m --type area=float", "'number'"),
         ("fit absent.csv -t price -o m", "absent.csv"),

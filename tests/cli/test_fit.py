@@ -73,6 +73,11 @@ def test_a_validation_file_is_scored(run, fit, save, homes):
     assert run("inspect", "m", "--json").json["training_rows"] == 150
 
 
+def test_no_hidden_layer(fit, homes):
+    fit(homes, "price", "--hidden", 0)
+    assert len(densefit.load("m").members_[0].weights) == 1
+
+
 def test_balanced_classes(fit, homes):
     fit(homes, "town", "--balanced")
     assert densefit.load("m").class_weight == "balanced"

@@ -47,3 +47,19 @@ def test_pyplot_is_imported_only_for_a_new_figure():
         assert plot.activations().figure.number == 1
     """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_large_numbers_get_separators():
+    ax = Figure().subplots()
+    ax.plot([0, 500_000], [0, 1])
+    canvas.label(ax, "x", "y")
+    assert "200,000" in [text.get_text() for text in ax.get_xticklabels()]
+
+
+def test_a_legend_of_long_names_stays_inside_the_figure():
+    ax = Figure((5.6, 3.9), layout="constrained").subplots()
+    canvas.legend_above(ax, [(ax.plot([k, 1])[0], canvas.short(f"{k} penguin" * 9)) for k in range(6)])
+    ax.figure.draw_without_rendering()
+    box = ax.get_legend().get_window_extent()
+    assert all(ax.figure.bbox.contains(*corner) for corner in box.corners())
+    assert box.y0 > ax.bbox.y1

@@ -63,6 +63,7 @@ def test_training_rows_are_judged_by_held_out_predictions(report, model):
     assert page.score("rmse")[0] == pytest.approx(rmse, rel=1e-3)
     assert all(f"{held.sum()} held-out rows" in picture for picture in page.pictures[:3])
     assert page.draws("90% intervals")
+    assert page.texts[page.texts.index("90% coverage") + 3] == "nearer 0.9"
     assert page.draws("Progress of training")
     assert not page.draws("Rise in")
     assert "in-sample" not in page.text.lower()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from densefit.cli.commands import app
+from densefit.cli.commands import invoke
 from densefit.cli.console import describe_error, remark
 
 
@@ -19,8 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: remark(f"Warning: {message}")
         try:
-            # With no arguments of its own, Typer expands globs on Windows; the reader does that itself.
-            return app(words or ["--help"], "densefit", standalone_mode=False) or 0
+            return invoke(words or ["--help"])
         except typer.TyperException as error:
             remark(f"Error: {' '.join(error.format_message().split())}")
             return error.exit_code

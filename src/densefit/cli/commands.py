@@ -1,7 +1,7 @@
 """The commands' names, arguments and help."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,17 +20,23 @@ from densefit.cli.flags import (
 )
 
 # Rich's formatting takes longer to import than all the rest of `--help`.
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
-)
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
 
 Table = Annotated[str, typer.Argument(help="A CSV, TSV, Parquet, JSON Lines or xlsx file, folder or glob.")]
 ModelFile = Annotated[Path, typer.Argument(help="A file that `densefit fit` wrote.")]
 Report = Annotated[Path | None, value("FILE", "Also write a page of charts, as one HTML file.")]
 AsJson = Annotated[bool, switch("--json", "Print JSON.")]
+
+
+def invoke(words: list[str]) -> int:
+    """Typer's own dispatch would import its validators, which doubles the time of `fit --help`."""
+    command: Any = typer.main.get_command(app)
+    name = "densefit"
+    if words[0] in command.commands:
+        command, name, words = command.commands[words[0]], f"{name} {words[0]}", words[1:]
+    layout = {"help_option_names": ["--help", "-h"], "max_content_width": 110}
+    # With no arguments of its own, Typer expands globs on Windows; the reader does that itself.
+    return command.main(words, name, standalone_mode=False, **layout) or 0
 
 
 def _show_version(wanted: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from densefit.cli import summary
 from densefit.cli.console import counted, listed, remark, show
 from densefit.cli.extras import require_extra
-from densefit.cli.flags import ColumnFlags, ReadingFlags, TaskFlags, TrainingFlags, split_numbers
+from densefit.cli.flags import ColumnFlags, ReadingFlags, TaskFlags, TrainingFlags
 from densefit.cli.known_rows import KnownRows, Sample
 from densefit.cli.new_table import NewTable
 from densefit.cli.outputs import check_outputs
@@ -82,7 +82,7 @@ class _Plan:
         self._settings: dict[str, Any] = {
             "categorical": data.categorical or None,
             "ordered": columns.ordered or columns.order_by is not None,
-            "hidden": training.hidden and split_numbers("--hidden", training.hidden, int),
+            "hidden": training.widths,
             "epochs": training.epochs,
             "n_members": training.members,
             "time_limit": training.time_limit,

@@ -76,7 +76,9 @@ class TrainingFlags:
     seed: Annotated[int, value("N", "The same seed gives the same model.", min=0)] = 0
     epochs: Annotated[int | None, value("N", "Passes over the table.", min=1)] = None
     members: Annotated[int | None, value("N", "How many networks are averaged.", min=1)] = None
-    hidden: Annotated[str | None, value("LIST", "Widths of the hidden layers, such as 64,64.")] = None
+    hidden: Annotated[
+        str | None, value("LIST", "Widths of the hidden layers, such as 64,64; 0 for none.")
+    ] = None
     time_limit: Annotated[float | None, value("SECONDS", "Hurry training to end by then.", min=0)] = None
     dtype: Annotated[
         Literal["float32", "float64", "bfloat16"], value("NAME", "float32, float64 or bfloat16.")
@@ -94,6 +96,15 @@ class TrainingFlags:
     @property
     def streams(self) -> bool:
         return self.stream or self.scheduler is not None
+
+    @property
+    def widths(self) -> tuple[int, ...] | None:
+        if self.hidden is None:
+            return None
+        widths = split_numbers("--hidden", self.hidden, int)
+        if widths != (0,) and min(widths) < 1:
+            raise ValueError(f"--hidden takes widths of 1 or more, or 0 alone; got {self.hidden!r}.")
+        return () if widths == (0,) else widths
 
 
 @dataclass(kw_only=True)

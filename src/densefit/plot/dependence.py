@@ -7,7 +7,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from densefit.columns import Column, take_rows
-from densefit.plot.canvas import axes_or_new, label, legend, name_ticks, short
+from densefit.plot.canvas import axes_or_new, label, legend, legend_above, name_ticks, short
 from densefit.plot.encoded import Encoded
 from densefit.plot.evidence import draw_sample
 from densefit.plot.subject import Subject, as_subject
@@ -84,10 +84,8 @@ def partial_dependence(
             gap = ax.axhline(curves[-1, k], color=line.get_color(), linestyle=":")
     entries += [(shade, _BANDS[band])] if band else []
     entries += [] if known.all() else [(gap, "When missing")]
-    if len(outputs) > 1:  # Several lines leave no corner free, so make room above them.
-        bottom, top = ax.get_ylim()
-        ax.set_ylim(bottom, top + 0.3 * (top - bottom))
-        legend(ax, entries, loc="upper center", ncols=3)
+    if len(outputs) > 1:  # Several lines leave no corner free.
+        legend_above(ax, entries)
     elif entries:
         legend(ax, entries)
     if names:
@@ -126,12 +124,12 @@ def _curves(
     band: str | None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The average prediction and the band's ends, each shaped (n_values, n_outputs)."""
-    members = [None, *range(len(subject.members))] if band == "members" else [None]
+    members = range(len(subject.members)) if band == "members" else [None]
     changed = (rows.fixed([slot], value) for value in values)
     means = np.array([[subject.mean(each, member)[:, outputs] for member in members] for each in changed])
     averages = np.average(means, axis=2, weights=weight)
     if band != "rows":
-        return averages[:, 0], averages.min(axis=1), averages.max(axis=1)
+        return averages.mean(axis=1), averages.min(axis=1), averages.max(axis=1)
     moved = means[:, 0] - means[:, 0].mean(axis=0) + averages[:, 0].mean(axis=0)
     low, high = np.quantile(moved, [0.1, 0.9], axis=1, weights=weight, method="inverted_cdf")
     return averages[:, 0], low, high

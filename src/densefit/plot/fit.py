@@ -100,6 +100,7 @@ def calibration(
         ax = axes_or_new(ax)
         ax.errorbar(stated, observed, np.abs([observed - low, high - observed]), fmt="o-", markersize=4)
         label(ax, f"Predicted probability of {name}", "Observed share", evidence.description)
+        stated = np.concatenate([stated, low, high])  # Both axes then span the same chances.
     _diagonal(ax, stated)
     return ax
 

@@ -62,9 +62,9 @@ def measure_importance(
         return float(np.average(moved, weights=weight))
 
     columns, before = np.array(list(slots)), subject.mean(rows, 0)
-    while len(columns) > 3 * top:
+    while len(slots) > 3 * top and len(columns) > top:
         # The `top` best columns lie in at most `top` groups, so each round can drop two groups in three.
-        groups = np.array_split(generator.permutation(columns), 3 * top)
+        groups = np.array_split(generator.permutation(columns), min(3 * top, len(columns)))
         donors = generator.permutation(len(weight))
         moved = [movement(rows.mixed([s for c in g for s in slots[c]], donors), before, 0) for g in groups]
         columns = np.concatenate([groups[k] for k in np.argsort(moved)[-top:]])

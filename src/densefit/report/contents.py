@@ -10,6 +10,7 @@ import numpy as np
 from densefit import __version__, plot
 from densefit.atomic import replacing
 from densefit.estimators.base import Estimator
+from densefit.model.scores import COVERAGE
 from densefit.plot.evidence import draw_sample, lacks_held_out, matching_targets, row_weights
 from densefit.plot.importance import draw_importance, measure_importance
 from densefit.plot.subject import EstimatorSubject
@@ -27,6 +28,7 @@ from densefit.report.page import (
 from densefit.report.scoring import score_rows
 
 _MOST_TARGETS, _RANKED_COLUMNS, _TRACED_COLUMNS, _NOVELTY_ROWS = 4, 15, 6, 20_000
+_MOSTLY_ZERO = 0.8  # Of rare events, single rows show nothing; only the deciles do.
 _HELD_OUT = {
     "out-of-fold": "Each was predicted only by members that never trained on it.",
     "latest": "They are the latest rows, predicted by members trained on the earlier ones.",
@@ -85,10 +87,11 @@ class _Report:
             "classes": f"one of {len(subject.outputs):,} classes",
             "labels": "a probability for each label",
         }[subject.kind]
+        exposure = f" Its rate is multiplied by {subject.exposure_name}." if subject.exposure_name else ""
         networks = "one network" if n_members == 1 else f"the average of {n_members} networks"
         return paragraph(
             f"It predicts {self.target_names} from {len(subject.slots()):,} of {len(subject.columns):,} "
-            f"columns, as {what}. It is {networks}. Report by densefit {__version__}."
+            f"columns, as {what}.{exposure} It is {networks}. Report by densefit {__version__}."
         )
 
     def scores(self) -> Iterator[Markup]:
@@ -114,12 +117,7 @@ class _Report:
         yield table(
             ["Score", "Model", f"Baseline (a {constant})", "Better is"],
             [
-                [
-                    name,
-                    _number(value),
-                    _number(scores.baseline[name]),
-                    "higher" if name == "accuracy" else "lower",
-                ]
+                [name, _number(value), _number(scores.baseline[name]), _better(name)]
                 for name, value in scores.model.items()
             ],
         )
@@ -166,8 +164,10 @@ class _Report:
         kind, outputs = self.subject.kind, self.subject.outputs
         deciles = "Grouped by prediction: a steep line tells rows apart, and the bars should reach it."
         if kind == "quantities":
-            for name in outputs[:_MOST_TARGETS]:
-                yield plot.predicted_vs_actual, name, "Exact predictions lie on the dashed line."
+            actual = self.subject.actual(self.y)
+            for name, values in zip(outputs[:_MOST_TARGETS], actual.T, strict=False):
+                if np.mean(values == 0) < _MOSTLY_ZERO:
+                    yield plot.predicted_vs_actual, name, "Exact predictions lie on the dashed line."
                 yield plot.actual_vs_expected, name, deciles
                 yield (
                     plot.calibration,
@@ -218,9 +218,11 @@ class _Report:
         pair = list(leaders)[:2]
         if self.subject.kind == "classes" and [leaders[each].kind for each in pair] == ["number"] * 2:
             draw = partial(plot.decision_boundary, self.estimator, self.X, self.y, columns=pair)
-            yield from figures(
-                [Picture(draw, f"{rows}. The most likely class over the two leading columns.")]
+            caption = (
+                f"{rows}. The most likely class over the two leading columns. The others are held at typical "
+                "values, so a row may be predicted rightly and yet lie on another colour."
             )
+            yield from figures([Picture(draw, caption)])
 
     def learning(self) -> Iterator[Markup]:
         if hasattr(self.estimator, "histories_"):
@@ -238,6 +240,10 @@ class _Report:
         if (position := self.subject.model.exposure) is not None:
             rows[position][1:] = "exposure", "multiplies the predicted rate"
         return table(["Column", "Kind", "Use"], rows)
+
+
+def _better(score: str) -> str:
+    return "nearer 0.9" if score.startswith(COVERAGE) else "higher" if score == "accuracy" else "lower"
 
 
 def _number(value: float) -> str:

@@ -92,7 +92,8 @@ class Column:
         odd_cells = self.expand(odd)
         index = first(odd_cells) or 0
         spellings = pc.unique(self.levels.filter(odd))
-        if len(spellings) == 1 or (not fixes and (len(spellings) <= 5 or self.is_declared)):
+        are_few = len(spellings) <= 5 or (self.is_declared and 2 * count(odd_cells) < len(odd_cells))
+        if len(spellings) == 1 or (not fixes and are_few):
             fixes = (*fixes, ("missing", spellings[:5].to_pylist()))
         if count(odd_cells) == 1 and index in (0, len(odd_cells) - 1) and len(odd_cells) > 1:
             rows, position = self.locate(index)  # It may be a row of units, or a footnote.
