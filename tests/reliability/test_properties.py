@@ -12,12 +12,13 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from densefit import SGD, Classifier, Network, Regressor
 from densefit.engine.memory import Span, aligned_matrix
 from densefit.engine.rows import gather
+from densefit.engine.target import host
 from densefit.engine.threads import Team
 from densefit.network.dataset import prepare
 from densefit.network.settings import Settings
@@ -25,6 +26,7 @@ from densefit.network.settings import Settings
 N_CASES = int(os.environ.get("DENSEFIT_CASES", 200))
 ACTIVATIONS = {"relu": lambda z: np.maximum(z, 0), "tanh": np.tanh}
 PRECISIONS = st.sampled_from(["float32", "float64"])
+TRAINED_IN = ["float32", "float64", *["bfloat16"] * host().has("avx512bf16")]
 SEEDS = st.integers(0, 2**32)
 WIDTHS = st.integers(1, 18) | st.sampled_from([31, 32, 33, 63, 64, 65, 127, 128, 129])
 SIZES = st.lists(WIDTHS, min_size=2, max_size=4)
@@ -37,7 +39,7 @@ def cases(share):
         max_examples=max(round(share * N_CASES), 1),
         derandomize=True,
         deadline=None,
-        phases=[Phase.generate, Phase.shrink],
+        phases=[Phase.explicit, Phase.generate, Phase.shrink],
         suppress_health_check=list(HealthCheck),
     )
 
@@ -207,13 +209,14 @@ def test_any_arrays_give_numpys_step(
 
 
 @cases(0.05)
-@given(SIZES, HEIGHTS, HEIGHTS, st.integers(2, 4), st.booleans(), SEEDS)
+@given(SIZES, HEIGHTS, HEIGHTS, st.integers(2, 4), st.booleans(), st.sampled_from(TRAINED_IN), SEEDS)
+@example(sizes=[1, 1], n_rows=18, batch_size=9, n_threads=2, sparse=False, precision="float64", seed=0)
 def test_any_batches_on_any_threads_give_the_same_bits(
-    guarded, sizes, n_rows, batch_size, n_threads, sparse, seed
+    guarded, sizes, n_rows, batch_size, n_threads, sparse, precision, seed
 ):
     def train(n_threads):
         generator = np.random.default_rng(seed)
-        network = random_network(sizes, "tanh", "gaussian", "float32", generator)
+        network = random_network(sizes, "tanh", "gaussian", precision, generator)
         X, y = (
             generator.normal(size=(min(n_rows, 3 * batch_size), sizes[0])),
             generator.normal(size=sizes[-1]),
@@ -221,6 +224,7 @@ def test_any_batches_on_any_threads_give_the_same_bits(
         rows = prepare(
             network.architecture, scipy.sparse.csr_array(X) if sparse else X, np.tile(y, (len(X), 1))
         )
+        rows = rows.subset(generator.permutation(len(X)))
         with Team(n_threads) as team:
             losses = list(network.trainer.epochs(rows, Settings(batch_size=batch_size, dropout=0.1), 1, team))
         return losses, network.state.parameters.flat.tobytes()

@@ -65,7 +65,8 @@ def choose_rows(
                 outside = index.value >= n_rows
                 leave_if(~outside.any())
                 index.value = outside.choose(permute(index.value), index.value)
-        (order.base + row).store(index.value)
+        # Past the end may lie another thread's rows, already looked up in the subset.
+        (order.base + row).store(index.value, code.first_lanes(rows.stop - row, lanes))
     with code.when(subset.is_bound), code.loop(rows.start, rows.stop) as row:
         place = order.base + row
         place.store(subset.row(place.load().astype(np.int64)).load())
