@@ -88,6 +88,12 @@ def test_numbers_far_from_zero_keep_their_digits():
     assert Regressor(**QUICK).fit(1e9 + x, x[:, 0]).score(1e9 + x, x[:, 0]) > 0.95
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_column_of_p_values_may_hold_neighbours_closer_than_any_knots(dtype):
+    p_values = np.where(np.arange(300) % 3, 10.0 ** -RNG.uniform(25, 60, 300), RNG.random(300))[:, None]
+    assert Regressor(dtype=dtype, **QUICK).fit(p_values, p_values[:, 0]).scores_.model["rmse"] < 0.1
+
+
 def test_categorical_overrides_the_guess():
     table = pd.DataFrame({"zip": RNG.integers(1000, 1008, 300)})
     assert Regressor(categorical=["zip"], **QUICK).fit(table, Y).columns_[0].kind == "category"

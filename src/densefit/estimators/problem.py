@@ -57,7 +57,9 @@ class Problem:
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(self.data.X[np.ix_(self.grid_rows, self.curved)])
+        values = self.data.X[np.ix_(self.grid_rows, self.curved)]
+        values[np.abs(values) < 1e-12] = 0  # Knots any closer would give a curve an infinite slope.
+        return Grid(values)
 
     def signal(self, rows: np.ndarray) -> np.ndarray:
         """The target as a few columns, for the trees that place knots."""
