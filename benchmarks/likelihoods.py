@@ -149,7 +149,7 @@ def count_suite(folder, names):
             row(name, f"{len(train.y):,}", *cells)
 
 
-def step_suite(n_steps=40, n_rounds=15):
+def step_suite(n_steps=300, n_rounds=5):
     """Likelihoods take turns, so that a busy moment on the machine falls on all of them."""
     generator = np.random.default_rng(0)
     X = generator.normal(size=(256 * n_steps, 54)).astype(np.float32)

@@ -72,6 +72,7 @@ def test_quantiles_are_ordered_inside_the_support_and_whole_only_for_counts(name
 def test_means_quantiles_intervals_and_samples_agree(name):
     model, (X, y) = fitted(name), simulate(name, 6, 1)
     dist, intervals = model.predict_dist(X), model.predict_interval(X, 0.8)
+    assert not dist.covers(intervals[:, 1] + 0.5, 0.8).any()
     np.testing.assert_allclose(intervals, model.predict_quantiles(X, [0.1, 0.9]))
     np.testing.assert_allclose(intervals[:, 1], dist.ppf(0.9))
     np.testing.assert_allclose(dist.mean(), model.predict(X), rtol=1e-5)
@@ -144,6 +145,13 @@ def test_the_spread_includes_the_members_disagreement():
     after = model.predict_dist(X)
     assert after.mean() == pytest.approx(before.mean())
     assert after.std() > 3 * before.std()
+
+
+def test_tweedie_intervals_survive_amounts_over_orders_of_magnitude():
+    generator, X, signal = rows(3000, 0)
+    y = generator.lognormal(signal, 3)
+    model = Regressor("tweedie", **SMALL).fit(X[:1000], y[:1000])
+    assert covered(model.predict_interval(X[1000:]), y[1000:]) > 0.86
 
 
 def test_whole_targets_get_fractional_intervals_by_default():

@@ -109,7 +109,7 @@ class Distribution:
         spread, y = self._paired("y", y)
         below = up_to = spread._cdf(y)
         if np.any(atom := spread._is_atom(y)):
-            below = np.where(atom, spread._cdf(y - 1), up_to)
+            below = np.where(atom, spread._cdf(np.ceil(y) - 1), up_to)
         return _result((up_to >= (1 - coverage) / 2) & (below < (1 + coverage) / 2))
 
     @_quietly

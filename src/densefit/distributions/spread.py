@@ -23,6 +23,7 @@ def spread_pool(members: Distribution, log_factor: np.ndarray, power: np.ndarray
 
     - the scale of a normal or of Student's t becomes `factor * scale**power`;
     - a count's variance grows by `factor * mean**power`;
+    - a Tweedie's variance is multiplied by the factor;
     - any other family on the whole line is stretched about its mean by the factor.
 
     Where a family can match the pool's mean and spread, the pool stays in it, and so has quick quantiles.
@@ -34,7 +35,7 @@ def spread_pool(members: Distribution, log_factor: np.ndarray, power: np.ndarray
     pooled = pool(members)
     if isinstance(members, COUNTS):
         return _overdispersed(pooled, log_factor, power)
-    if matched := _matched(members, pooled):
+    if matched := _matched(members, pooled, log_factor):
         return matched
     if not log_factor.any():
         return pooled
@@ -76,11 +77,11 @@ def _pool_inflated(members: ZeroInflatedPoisson, log_factor: Any, power: Any) ->
     )
 
 
-def _matched(members: Distribution, pooled: Distribution) -> Distribution | None:
+def _matched(members: Distribution, pooled: Distribution, log_factor: Any) -> Distribution | None:
     """For amounts and proportions, the one of the members' family that is nearest to their pool."""
     if isinstance(members, Tweedie):
-        mean, shape = pooled._mean(), members.amount_shape
-        scale = np.divide(pooled._variance(), mean * (1 + shape), out=np.ones_like(mean), where=mean > 0)
+        mean, variance, shape = pooled._mean(), pooled._variance() * np.exp(log_factor), members.amount_shape
+        scale = np.divide(variance, mean * (1 + shape), out=np.ones_like(mean), where=mean > 0)
         return Tweedie(mean / (shape * scale), scale, shape)
     if not isinstance(members, SciPyFamily):
         return None

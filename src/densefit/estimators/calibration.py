@@ -17,7 +17,7 @@ from densefit.network.dataset import Dataset
 
 _MOST_ROWS, _MOST_OUTPUTS = 20_000, 200_000
 _ENSEMBLE_ROWS, _MOST_PANELS = 1000, 4
-_LARGEST_MISS, _LEAST_NARROWING = 5.0, 0.5
+_MOST_CHANGE = 2.0
 _TRUST = 0.9
 """On public tables, training rows overstate the logarithm of the ensemble's gain by about a tenth."""
 
@@ -101,14 +101,17 @@ def _narrowing(
     rows = np.arange(len(weight))
 
     def miss(panel: np.ndarray) -> np.ndarray:
-        center, width = center_and_width(
-            calibration.spread(model.member_distributions(panel, sample.exposure))
-        )
-        return weight @ np.minimum(np.abs(sample.y - center) / width, _LARGEST_MISS)
+        """How far rows fall from the centre, in widths: on average, and at the edge of an interval."""
+        pooled = calibration.spread(model.member_distributions(panel, sample.exposure))
+        center, width = center_and_width(pooled)
+        misses = np.abs(sample.y - center) / width
+        edge = np.quantile(misses, 0.9, axis=0, weights=weight, method="inverted_cdf")
+        return np.stack([weight @ np.minimum(misses, 2 * edge), edge])
 
     # Each row gets other members, so that a few panels stand for them all.
     starts = range(min(n_members, _MOST_PANELS))
     panels = (outputs[(rows + start + np.arange(n_judges)[:, None]) % n_members, rows] for start in starts)
-    factor = np.nan_to_num(miss(outputs) / np.mean([miss(panel) for panel in panels], axis=0), nan=1.0)
+    ratios = miss(outputs) / np.mean([miss(panel) for panel in panels], axis=0)
+    factor = np.nan_to_num(ratios, nan=1.0).max(axis=0)
     # Few rows cannot measure it, and too narrow is the worse error.
-    return np.clip(factor, _LEAST_NARROWING, 1.0) ** (_TRUST * len(weight) / (len(weight) + 30))
+    return np.clip(factor, 1 / _MOST_CHANGE, _MOST_CHANGE) ** (_TRUST * len(weight) / (len(weight) + 30))

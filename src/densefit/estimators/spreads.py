@@ -5,12 +5,14 @@ import scipy
 
 from densefit.distributions import Distribution, pool
 from densefit.distributions.spread import COUNTS, location_and_scale, spread_pool
+from densefit.distributions.tweedie import Tweedie
 from densefit.distributions.warped import SCORES
 from densefit.model.calibration import LARGEST_LOG_FACTOR, LARGEST_POWER, N_KNOTS, Calibration
 
 _FREEDOM = 6.0
 _STRETCH_ROWS = 1000
 _TOLERATED_STRETCH = 1.5
+_SHRINKINGS = (0.0, 0.4, 0.8, 1.4, 2.0, 3.0, 4.0, 6.0)
 
 
 def fit_spread(judges: Distribution, y: np.ndarray, weight: np.ndarray, censored: bool) -> Calibration:
@@ -30,6 +32,11 @@ def fit_spread(judges: Distribution, y: np.ndarray, weight: np.ndarray, censored
             )
     elif isinstance(judges, COUNTS):
         log_factor, power = _overdispersion(judges, y, weight)
+    elif isinstance(judges, Tweedie):
+        # The residuals' variance, which gave the dispersion, follows the few largest amounts.
+        log_factor, power = _likeliest(
+            judges, y, weight, [(log_factor - less, power) for less in _SHRINKINGS]
+        )
     elif not judges.is_discrete and np.isinf(judges.support).all():
         log_factor = _log_stretch(judges, y)
     log_factor = np.clip(log_factor, -LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)
@@ -77,6 +84,11 @@ def _overdispersion(judges: Distribution, y: np.ndarray, weight: np.ndarray) -> 
     for power in (1.0, 1.5, 2.0):
         log_factor = np.log(lacking / np.maximum(np.sum(share * mean**power, axis=0), 1e-30))
         tried += [np.stack([log_factor - less, np.full_like(lacking, power)]) for less in (0, 0.7)]
+    return _likeliest(judges, y, weight, tried)
+
+
+def _likeliest(judges: Distribution, y: np.ndarray, weight: np.ndarray, tried: list) -> np.ndarray:
+    """For each target, the best of some pairs of log factors and powers."""
     fits = [np.sum(weight * spread_pool(judges, *spread)._logpdf(y), axis=0) for spread in tried]
     return np.take_along_axis(np.array(tried), np.argmax(fits, axis=0)[None, None], axis=0)[0]
 
