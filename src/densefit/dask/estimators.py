@@ -8,8 +8,9 @@ import dask
 import numpy as np
 from distributed import default_client
 from sklearn.base import clone
+from sklearn.metrics import accuracy_score, r2_score
 
-from densefit.dask.partitions import map_rows, spread
+from densefit.dask.partitions import collect, map_rows, spread
 from densefit.estimators import Classifier, Regressor
 from densefit.estimators.base import Estimator
 from densefit.estimators.large import fit_parts
@@ -69,7 +70,7 @@ class _OnCluster(Estimator):
     ) -> Self:
         client, local = self._client(), self._unfitted()
         cluster, roles = spread(client, X, y, {"sample_weight": sample_weight, "groups": groups, **extras})
-        X_val, y_val = client.compute([X_val, y_val], sync=True)
+        X_val, y_val = collect(client, X_val, y_val)
         fit_parts(local, cluster, roles, X_val, y_val, checkpoint)
         self.__dict__.update(_learned(local))
         return self
@@ -87,6 +88,11 @@ class _OnCluster(Estimator):
             raise ValueError(
                 "there is no Dask cluster; start a dask.distributed.Client, or give client="
             ) from None
+
+    def _score(self, metric: Any, *columns: Any) -> float:
+        is_lazy = any(map(dask.is_dask_collection, columns))
+        y, predicted, weight = collect(self._client(), *columns) if is_lazy else columns
+        return metric(y, predicted, sample_weight=weight)
 
     def _lazily(self, method: str, X: Any, tail: tuple[int, ...], dtype: Any = float, **options: Any) -> Any:
         """A Dask array for a Dask collection, and a NumPy array for a table in memory."""
@@ -123,6 +129,10 @@ class DaskRegressor(_OnCluster, Regressor):
         """As for `Regressor`, as a lazy Dask array."""
         return self._lazily("predict_interval", X, (*self._target_axis, 2), coverage=coverage)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². The targets and predictions are gathered in this process."""
+        return self._score(r2_score, y, self.predict(X), sample_weight)
+
     @property
     def _target_axis(self) -> tuple[int, ...]:
         size = self._fitted.target.size
@@ -150,6 +160,10 @@ class DaskClassifier(_OnCluster, Classifier):
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`, as a lazy Dask array."""
         return self._lazily("predict_log_proba", X, (len(self.classes_),))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. The targets and predictions are gathered in this process."""
+        return self._score(accuracy_score, y, self.predict(X), sample_weight)
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> Any:
         """As for `Classifier`, as a lazy Dask array."""

@@ -8,7 +8,9 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+from dask.optimization import cull
 from dask.sizeof import sizeof
 from distributed import futures_of, wait
 
@@ -70,18 +72,30 @@ def spread(client: Any, X: Any, y: Any, per_row: dict[str, Any]) -> tuple[Cluste
             raise ValueError(f"X has {len(tables)} partitions, but {name} has {len(column)}")
     gather = dask.delayed(partial(_partition, tuple(given), named), name="densefit-partition")
     lazy = [gather(*pieces) for pieces in zip(tables, *columns, strict=True)]
-    workers = running_workers(client)
-    if futures_of(X):
-        parts = client.compute(lazy)
-        wait(parts)
-        holders = client.who_has(parts)
-        homes = [min(holders.get(part.key) or workers) for part in parts]
-    else:
-        parts, homes = list(lazy), [workers[number % len(workers)] for number in range(len(lazy))]
-        for number, worker in enumerate(workers[: len(lazy)]):
-            parts[number :: len(workers)] = client.compute(lazy[number :: len(workers)], **near(worker))
+    parts, homes = list(lazy), _homes(client, X, tables)
+    for worker in sorted(set(homes)):
+        numbers = [number for number, home in enumerate(homes) if home == worker]
+        for number, part in zip(
+            numbers, client.compute([lazy[n] for n in numbers], **near(worker)), strict=True
+        ):
+            parts[number] = part
     sizes = client.gather(client.map(len, parts))
     return Cluster(client, parts, sizes, homes), Roles(_target_names(y), named)
+
+
+def _homes(client: Any, X: Any, tables: list[Any]) -> list[str]:
+    """For each partition, the worker that holds all that it is computed from, or else the next in turn."""
+    workers = running_workers(client)
+    homes = [workers[number % len(workers)] for number in range(len(tables))]
+    if futures := futures_of(X):
+        with client.as_current():
+            wait(futures)
+        holders, graph = client.who_has(futures), dict(tables[0].dask)
+        for number, table in enumerate(tables):
+            sources = {min(holders[key]) for key in cull(graph, table.key)[0] if holders.get(key)}
+            if len(sources) == 1:
+                homes[number] = sources.pop()
+    return homes
 
 
 def _delayed(name: str, values: Any, X: Any) -> list[Any]:
@@ -90,10 +104,24 @@ def _delayed(name: str, values: Any, X: Any) -> list[Any]:
     if name == "X" and values.ndim != 2:
         raise ValueError(f"X must be a table of rows and columns, got {values.ndim} dimension(s)")
     if not isinstance(values, da.Array):
-        return values.to_delayed()
+        # Optimised apart, X and y would be cut at different rows, and each would get a shuffle of its own.
+        return values.to_delayed(optimize_graph=False)
     if isinstance(X, da.Array) and values.shape[0] == X.shape[0]:
         values = values.rechunk({0: X.chunks[0]})
     return _whole_rows(values).to_delayed().ravel().tolist()
+
+
+def collect(client: Any, *columns: Any) -> list[Any]:
+    """Bring collections into memory, with their rows in step. Anything else is returned as it is."""
+    lazy = [
+        dask.delayed(_join)(_delayed("y", values, None)) if dask.is_dask_collection(values) else values
+        for values in columns
+    ]
+    return client.compute(lazy, sync=True, traverse=False)
+
+
+def _join(pieces: list[Any]) -> Any:
+    return np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else pd.concat(pieces)
 
 
 def _whole_rows(array: da.Array) -> da.Array:

@@ -17,7 +17,7 @@ from distributed import as_completed, get_worker
 from densefit.engine.threads import usable_threads
 from densefit.estimators.crew import Crew
 from densefit.estimators.large.encoding import Encoding, Rows, Tally, join, rows_of, take
-from densefit.estimators.large.lanes import Layout, Trained, average, plan_layout
+from densefit.estimators.large.lanes import Layout, Trained, average, plan_layout, useful_lanes
 from densefit.estimators.large.parts import PART_SHIFT, Part
 from densefit.estimators.large.rounds import Result, Round
 from densefit.estimators.large.survey import Survey
@@ -66,8 +66,10 @@ class Cluster:
     def store(self, encoding: Encoding, survey: Survey, crew: Crew) -> Iterator["Shards"]:
         sample = survey.rows.take(survey.in_sample(survey.rows))
         rows, workers = rows_of(encoding.encode(sample)), self._workers
-        owners = [workers.index(home) if home in workers else 0 for home in self._homes]
-        layout = plan_layout(rows, sample.ids >> PART_SHIFT, self._n_rows, owners, len(workers))
+        recipe = encoding.estimator._recipes(survey.n_rows)[0]
+        n_lanes = min(len(workers), useful_lanes(recipe, survey.n_rows))
+        owners = [workers.index(home) % n_lanes if home in workers else 0 for home in self._homes]
+        layout = plan_layout(rows, sample.ids >> PART_SHIFT, self._n_rows, owners, n_lanes)
         if crew.checkpoint:
             layout = Layout(*crew.checkpoint.recall("layout", layout))
             crew.checkpoint.require_same_data(len(layout.targets) == len(self._parts))

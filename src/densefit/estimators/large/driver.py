@@ -29,8 +29,10 @@ from densefit.estimators.members import Member, Run
 from densefit.estimators.problem import Problem
 from densefit.estimators.recipe import Recipe
 from densefit.estimators.schema import Schema
+from densefit.likelihoods import as_likelihood
 from densefit.model import Classes
 from densefit.network import Network
+from densefit.network.architecture import precision_name
 from densefit.network.dataset import Dataset, as_weights
 
 if TYPE_CHECKING:
@@ -52,7 +54,7 @@ def fit_parts(
 ) -> None:
     """Fit `estimator` on the table at `site`. The validation rows are in memory."""
     crew = estimator._crew(checkpoint)
-    estimator._recipes(1), estimator._n_members(1)  # A bad setting should not cost a pass over the table.
+    _check_settings(estimator)
     survey = site.survey(is_classifier(estimator), crew)
     if not survey.n_rows:
         raise ValueError(f"the table has no rows with a value for {', '.join(map(repr, roles.targets))}")
@@ -65,6 +67,13 @@ def fit_parts(
     else:
         _Fit(estimator, site, roles, survey, crew).run(X_val, y_val)
     estimator.model_.notes["n_without_target"] = survey.n_skipped
+
+
+def _check_settings(estimator: "Estimator") -> None:
+    """A bad setting should not cost a pass over the table."""
+    estimator._recipes(1), estimator._n_members(1), precision_name(estimator.dtype)
+    if likelihood := getattr(estimator, "likelihood", None):
+        as_likelihood(likelihood)
 
 
 class _Fit:
@@ -132,8 +141,8 @@ class _Fit:
     def _held_rows(self, store: Store, labels: bool) -> Dataset:
         if not store.tally.held:
             raise ValueError("too few rows have a weight to hold some out; give validation rows")
-        rows, store.tally.held = join(store.tally.held), []
-        return as_dataset(with_unit_weights(rows), labels)
+        store.tally.held = [join(store.tally.held)]
+        return as_dataset(with_unit_weights(store.tally.held[0]), labels)
 
     def _train(
         self, problem: Problem, store: Store, recipe: Recipe, held: list[Any], name: str, n_turns: int
@@ -165,9 +174,9 @@ def _with_whole_totals(sample: Problem, store: Store, networks: list[Network]) -
 
     Calibration makes those totals agree, and where events are rare a sample's own total is mostly chance.
     """
-    rows = rows_of(sample.data)
-    actual, predicted = np.sum(store.map(partial(_totals, networks)), axis=0)
-    own_actual, own_predicted = _totals(networks, rows)
+    rows, totals = rows_of(sample.data), partial(_totals, networks)
+    actual, predicted = np.sum([*store.map(totals), *map(totals, store.tally.held)], axis=0)
+    own_actual, own_predicted = totals(rows)
     divisor = predicted * own_actual
     factor = np.divide(actual * own_predicted, divisor, out=np.ones_like(actual), where=divisor > 0)
     return Problem(replace(sample.data, y=(rows["y"] * factor).astype(rows["y"].dtype)), sample.schema)

@@ -120,7 +120,9 @@ def _validation_rows(source: Any, table: FilePart) -> tuple[pa.Table, Any]:
     reader = source
     if not isinstance(source, TableReader):
         fields = next(table.reader.batches(1)).schema
-        wanted = [field for field in fields if field.name not in table.dropped]
+        named = table.roles.named
+        unused = {*table.dropped, named.get("groups")} - {named.get("sample_weight")}
+        wanted = [field for field in fields if field.name not in unused]
         types = {field.name: "text" for field in wanted if field.type == pa.string()}
         options = table.reader.options_for_new_files()
         reader = TableReader(source, options, columns=[field.name for field in wanted], types=types)

@@ -1,5 +1,6 @@
 """Which worker trains on which rows, and how their results become one."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from densefit.estimators.large.encoding import Rows, row_bytes
 from densefit.estimators.large.rounds import Round
 from densefit.estimators.members import trained_arrays
+from densefit.estimators.recipe import Recipe
 from densefit.network import Network
 
 SHARD_BYTES = 64 << 20
 _MOST_PIECES = 64
 _MOST_IMBALANCE = 1.25
+_STEPS_PER_SQUARED_LANE = 600
 
 
 class Layout(NamedTuple):
@@ -21,6 +24,14 @@ class Layout(NamedTuple):
     n_shards: int
     targets: list[list[int]]
     """For each part, the shards among which its rows are dealt."""
+
+
+def useful_lanes(recipe: Recipe, n_rows: int) -> int:
+    """Lanes share out a fit's steps. If each takes too few, their average is left half trained."""
+    assert recipe.epochs
+    assert recipe.batch_size
+    n_steps = recipe.epochs * n_rows // recipe.batch_size
+    return max(math.isqrt(n_steps // _STEPS_PER_SQUARED_LANE), 2)
 
 
 def plan_layout(sample: Rows, parts: np.ndarray, sizes: list[int], owners: list[int], n_lanes: int) -> Layout:
