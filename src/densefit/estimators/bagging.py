@@ -1,16 +1,20 @@
 """From one table to an ensemble, and to predictions for rows that their predictors never saw."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from densefit.estimators.crew import Crew
-from densefit.estimators.folds import Fold
+from densefit.estimators.crew import Allowance, Crew
+from densefit.estimators.folds import Trial, random_folds
 from densefit.estimators.members import Member, train_member
 from densefit.estimators.problem import Problem
 from densefit.estimators.recipe import Recipe
+from densefit.estimators.selection import choose, n_trial_runs
 from densefit.network.dataset import Dataset
+
+_LEAST_FOLDS, _TRIAL_FOLDS = 5, 4
 
 
 class Part(NamedTuple):
@@ -27,45 +31,54 @@ class Bag(NamedTuple):
 
 
 def default_members(n_rows: int) -> int:
-    return 6 if n_rows < 200_000 else 4 if n_rows < 1_000_000 else 2
+    return 8 if n_rows < 200_000 else 4 if n_rows < 1_000_000 else 2
 
 
-def cross_validated(problem: Problem, recipes: list[Recipe], folds: list[Fold], seed: int, crew: Crew) -> Bag:
+def cross_validated(
+    problem: Problem, recipes: list[Recipe], groups: np.ndarray | None, n_members: int, seed: int, crew: Crew
+) -> Bag:
     """Each member holds out its own fold."""
-    held = [problem.data.subset(fold.held) for fold in folds]
-    with crew.expect(len(folds)):
-        members = crew.run(
-            [
-                partial(train_member, problem, recipes[0], fold.train, held[k], seed + k)
-                for k, fold in enumerate(folds)
-            ]
-        )
-    distinct = {fold.held[0]: Part(held[k], [members[k]]) for k, fold in enumerate(folds)}
+
+    def split(count: int, least_folds: int, seed: int) -> list[Trial]:
+        folds = random_folds(problem.usable_rows, count, least_folds, problem.strata, groups, seed)
+        return [Trial(fold.train, problem.data.subset(fold.held)) for fold in folds]
+
+    n_rows = len(problem.usable_rows)
+    trials = split(4 if n_rows < 1500 else 2 if n_rows < 5000 else 1, _TRIAL_FOLDS, seed + 1)
+    folds = split(n_members, _LEAST_FOLDS, seed)
+    with crew.expect(n_trial_runs(recipes, trials) + n_members):
+        chosen = choose(problem, recipes, trials, n_members, seed, crew)
+        members = crew.run(_jobs(problem, chosen, folds, seed))
+    pairs = zip(folds, members, strict=True)
+    # With fewer rows or groups than members, folds repeat.
+    distinct = {fold.train.tobytes(): Part(fold.held, [member]) for fold, member in pairs}
     return Bag(members, list(distinct.values()))
 
 
 def validated(
     problem: Problem,
     recipes: list[Recipe],
-    rows: np.ndarray,
-    held: Dataset,
+    trial: Trial,
     n_members: int,
     seed: int,
     crew: Crew,
     refit_on: np.ndarray | None = None,
 ) -> Bag:
     """Every member holds out the same rows. With `refit_on`, each is then trained again on those rows."""
-    with crew.expect(n_members * (1 if refit_on is None else 2)):
-        members = crew.run(
-            [partial(train_member, problem, recipes[0], rows, held, seed + k) for k in range(n_members)]
-        )
-        part = Part(held, members)
+    with crew.expect(n_trial_runs(recipes, [trial]) + n_members * (1 if refit_on is None else 2)):
+        chosen = choose(problem, recipes, [trial], n_members, seed + n_members, crew)
+        members = crew.run(_jobs(problem, chosen, [trial] * n_members, seed))
+        part = Part(trial.held, members)
         if refit_on is not None:
-            jobs = [
-                partial(train_member, problem, m.recipe, refit_on, m.kept_epochs, seed + k)
-                for k, m in enumerate(members)
-            ]
-            members = [
-                new._replace(history=old.history) for new, old in zip(crew.run(jobs), members, strict=True)
-            ]
+            again = crew.run(_jobs(problem, chosen, [(refit_on, m.kept_epochs) for m in members], seed))
+            members = [new._replace(history=old.history) for new, old in zip(again, members, strict=True)]
     return Bag(members, [part])
+
+
+def _jobs(
+    problem: Problem, recipes: list[Recipe], splits: Sequence[tuple[np.ndarray, Dataset | int]], seed: int
+) -> list[Callable[[Allowance], Member]]:
+    return [
+        partial(train_member, problem, recipe, rows, held, seed + k)
+        for k, (recipe, (rows, held)) in enumerate(zip(recipes, splits, strict=True))
+    ]

@@ -20,7 +20,7 @@ from densefit.estimators.building import build_member
 from densefit.estimators.checkpoint import Checkpoint, digest
 from densefit.estimators.conclusion import conclude
 from densefit.estimators.crew import Crew
-from densefit.estimators.folds import latest_fold, random_folds
+from densefit.estimators.folds import Trial, latest_fold
 from densefit.estimators.inputs import by_name_or_value, group_numbers, target_columns
 from densefit.estimators.members import continue_members
 from densefit.estimators.problem import Problem
@@ -71,8 +71,11 @@ class Estimator(BaseEstimator, ABC):
         plain = not any(recipe.embed for recipe in candidates(self.recipe))
         return Encoder.fit(X, categorical=self.categorical, exclude=not_features, plain=plain)
 
+    def _candidates(self) -> list[Recipe]:
+        return candidates(self.recipe, hidden=self.hidden, epochs=self.epochs)
+
     def _recipes(self, n_rows: int) -> list[Recipe]:
-        return [r.sized(n_rows) for r in candidates(self.recipe, hidden=self.hidden, epochs=self.epochs)]
+        return [recipe.sized(n_rows) for recipe in self._candidates()]
 
     def _n_members(self, n_rows: int) -> int:
         if self.n_members is not None:
@@ -173,17 +176,18 @@ class Estimator(BaseEstimator, ABC):
     ) -> tuple[str, bagging.Bag]:
         """Returns which rows were held out, as `Scores.source` names them, and the members."""
         rows, seed = problem.usable_rows, self._seed(crew)
-        recipes, n_members = self._recipes(len(rows)), self._n_members(len(rows))
+        recipes, n_members = self._candidates(), self._n_members(len(rows))
+        if problem.data.form.sparse or not len(problem.curved):
+            # Without curves, the candidates between these two differ in little.
+            recipes = recipes[:: max(len(recipes) - 1, 1)]
         if validation is not None:
-            return "validation", bagging.validated(problem, recipes, rows, validation, n_members, seed, crew)
+            trial = Trial(rows, validation)
+            return "validation", bagging.validated(problem, recipes, trial, n_members, seed, crew)
         if self.ordered:
             fold = latest_fold(rows)
-            latest = problem.data.subset(fold.held)
-            return "latest", bagging.validated(
-                problem, recipes, fold.train, latest, n_members, seed, crew, rows
-            )
-        folds = random_folds(rows, n_members, problem.strata, groups, seed)
-        return "out-of-fold", bagging.cross_validated(problem, recipes, folds, seed, crew)
+            trial = Trial(fold.train, problem.data.subset(fold.held))
+            return "latest", bagging.validated(problem, recipes, trial, n_members, seed, crew, rows)
+        return "out-of-fold", bagging.cross_validated(problem, recipes, groups, n_members, seed, crew)
 
     def _conclude(self, problem: Problem, bag: bagging.Bag, source: str) -> None:
         """Calibrate and score. Nothing is set on the estimator until all of that has worked."""

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_LEAST_FOLDS = 5
+from densefit.network.dataset import Dataset
+
 _MOST_HELD_OUT = 50_000
 
 
@@ -13,11 +14,18 @@ class Fold(NamedTuple):
     held: np.ndarray
 
 
+class Trial(NamedTuple):
+    """Rows to train on, and the data to be judged by."""
+
+    train: np.ndarray
+    held: Dataset
+
+
 def random_folds(
-    usable: np.ndarray, n_members: int, strata: np.ndarray | None, groups: Any, seed: int
+    usable: np.ndarray, n_members: int, least_folds: int, strata: np.ndarray | None, groups: Any, seed: int
 ) -> list[Fold]:
     """Disjoint held-out parts of the usable rows, balanced over `strata`, or keeping each group together."""
-    n_folds = max(n_members, _LEAST_FOLDS, len(usable) // _MOST_HELD_OUT)
+    n_folds = max(n_members, least_folds, len(usable) // _MOST_HELD_OUT)
     generator = np.random.default_rng(seed)
     if groups is None:
         order = generator.permutation(len(usable))

@@ -1,6 +1,7 @@
 """Where a number's piecewise-linear curve may bend: at quantiles, and on both sides of a tree's splits."""
 
 import numpy as np
+from sklearn.tree import DecisionTreeRegressor
 
 _MOST_CELLS = 512
 _MOST_VALUES = 4_000_000
@@ -45,7 +46,7 @@ class Grid:
         cells = np.searchsorted(running[1:], np.linspace(0, running[-1], count))
         return np.append(self.lows[column, cells[:-1]], self.highs[column, -1])
 
-    def split_gains(self, rows: np.ndarray, signal: np.ndarray) -> np.ndarray:
+    def gains_alone(self, rows: np.ndarray, signal: np.ndarray) -> np.ndarray:
         """Grow a least-squares tree on each column alone, level by level, all columns at once.
 
         Returns the fall in squared error, in variances, from the split below each cell; zero where none is.
@@ -72,10 +73,30 @@ class Grid:
             is_cut[best], gains[best] = True, gain[best]
         return gains.reshape(len(cells), -1) / max(centred.var(axis=0).sum(), 1e-30)
 
-    def around_splits(self, column: int, gains: np.ndarray, count: int, least_gain: float) -> np.ndarray:
+    def gains_together(
+        self, rows: np.ndarray, signal: np.ndarray, others: np.ndarray, n_splits: int, seed: int
+    ) -> np.ndarray:
+        """As `gains_alone`, from one tree on all columns and on `others`. It finds rules such as a and b."""
+        n_columns = len(self.cells)
+        cells = (self.cells[:, rows] % (self.n_cells + 1)).T
+        cells = np.where(cells < self.n_cells, cells, np.nan)
+        grower = DecisionTreeRegressor(max_leaf_nodes=n_splits + 1, random_state=seed % 2**32)
+        tree = grower.fit(np.hstack([cells, others], dtype=np.float32), signal).tree_
+        error = tree.impurity * tree.n_node_samples
+        gain = (error - error[tree.children_left] - error[tree.children_right]) / max(tree.impurity[0], 1e-30)
+        edge = np.minimum(tree.threshold, self.n_cells).astype(int) + 1
+        nodes = np.flatnonzero((tree.feature >= 0) & (tree.feature < n_columns) & (edge < self.n_cells))
+        gains = np.zeros(self.counts.shape)
+        np.add.at(gains, (tree.feature[nodes], edge[nodes]), gain[nodes])
+        return gains
+
+    def best_splits(
+        self, column: int, gains: np.ndarray, count: int, least_gain: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The values just below and just above each split, the best first."""
         best = np.argsort(-gains, kind="stable")[:count]
         best = best[gains[best] > least_gain]
-        return np.concatenate([self.highs[column, best - 1], self.lows[column, best]])
+        return self.highs[column, best - 1], self.lows[column, best]
 
     def ranks(self, column: int, values: np.ndarray) -> np.ndarray:
         """The share of the column below each value, counting ties as half."""

@@ -8,6 +8,7 @@ from densefit.engine.threads import Team
 from densefit.estimators.building import build_member
 from densefit.estimators.checkpoint import Slot, digest
 from densefit.estimators.crew import Allowance
+from densefit.estimators.judging import held_losses
 from densefit.estimators.objectives import with_objective
 from densefit.estimators.problem import Problem
 from densefit.estimators.recipe import Recipe
@@ -48,13 +49,12 @@ class Run:
         if isinstance(held, int):
             self.kept, self.finished = self.epoch, self.finished or self.epoch == held
         elif self.finished or (self.n_epochs - self.epoch) % every == 0:
-            network = self.network
-            by_row = network.evaluator.rows(with_objective(held, network.likelihood), "loss", threads)
-            even, odd = (float(by_row[first::2].sum(dtype=np.float64)) for first in (0, 1))
+            losses = held_losses(self.network, held, threads)
+            even, odd = (losses[:, first::2].sum(axis=1, dtype=np.float64) for first in (0, 1))
             self.history.loss.append(loss)
-            self.history.val_loss.append((even + odd) / (len(held) * held.mean_weight))
-            for keeper, total in zip(self._keepers, (even + odd, even, odd), strict=True):
-                keeper.observe(total)
+            self.history.val_loss.append(float(min(even + odd)) / (len(held) * held.mean_weight))
+            for keeper, totals in zip(self._keepers, (even + odd, even, odd), strict=True):
+                keeper.observe(float(totals.min()))
             self.kept = self.kept if self._keepers[0].n_worse else self.epoch
 
     def member(self, settings: Settings, n_threads: int) -> Member:

@@ -11,49 +11,83 @@ from densefit.optimizers import AdamW
 
 @dataclass(frozen=True)
 class Recipe:
-    """How one member is built and trained. `None` is chosen from the table's size."""
+    """How one member is built and trained. `None` is chosen from the table.
 
-    hidden: tuple[int, ...] = (128, 128)
-    activation: Any = "silu"
+    A number enters the network as itself and through four learned piecewise-linear curves. Settings with
+    four values have one for each curve.
+    """
+
+    hidden: tuple[int, ...] | None = None
+    activation: Any = "relu"
     learning_rate: float = 0.01
     weight_decay: float = 0.05
-    dropout: float = 0.05
+    dropout: float = 0.0
     epochs: int | None = None
     batch_size: int | None = None
+    averaging: bool = True
+    """Whether the weights kept are a moving average over the latest tenth of the steps."""
     embed: bool = True
-    """Whether numbers get curves, and gates and levels are learned. Otherwise categories are one-hot."""
-    n_quantiles: int = 64
+    """Whether gates and category levels are learned. Otherwise categories are one-hot."""
+    gate_penalty: float = 0.3
+    """The L1 penalty that closes the gates of useless inputs, relative to the noise in their gradients."""
+    n_quantiles: int = 128
+    """Knots at this many quantiles. With none, numbers get no curves."""
     n_splits: int = 31
-    carry: tuple[float, ...] = (0.9, 0.9, 0.6, 0.6)
+    """Knots on both sides of this many splits of a tree on that column alone."""
+    steps: float = 0.0
+    """If positive, one tree splits on all columns, and curves start as steps of this height at its splits."""
+    waves: tuple[float, ...] = (0.4, 0.4, 0.3, 0.3)
+    """Curves start as cosines of the number's rank, with these heights and one to four half-periods."""
+    carry: tuple[float, ...] = (0.9, 0.9, 0.0, 0.0)
+    """How much of a change at one knot reaches the next."""
     gain: tuple[float, ...] = (0.3, 0.3, 0.5, 0.5)
-    gate_penalty: float = 0.5
+    curve_rate: float = 0.3
+    """The curves' learning rate, relative to the layers'."""
 
-    def sized(self, n_rows: int) -> "Recipe":
+    def sized(self, n_rows: int, length: float = 1.0) -> "Recipe":
+        """With every choice filled in. Unless `epochs` is set, it trains `length` times as long as usual."""
         batch_size = self.batch_size or (128 if n_rows < 50_000 else 256 if n_rows < 400_000 else 512)
-        steps_per_epoch = math.ceil(n_rows / batch_size)
-        epochs = max(
-            round(48 * min(1, 10_000 / n_rows) ** 0.55), math.ceil(min(1000, 4 * n_rows) / steps_per_epoch), 4
-        )
-        return replace(self, batch_size=batch_size, epochs=self.epochs or epochs, hidden=tuple(self.hidden))
+        hidden = (64 if n_rows < 50_000 else 128,) * 3 if self.hidden is None else tuple(self.hidden)
+        least_epochs = min(1000, 4 * n_rows) / math.ceil(n_rows / batch_size)
+        usual = max(48 * min(1, 10_000 / n_rows) ** 0.55, least_epochs, 4)
+        epochs = self.epochs or max(round(length * usual), 2)
+        return replace(self, batch_size=batch_size, epochs=epochs, hidden=hidden)
 
     def settings(self, n_rows: int, continuing: bool = False) -> Settings:
         """With `continuing`, a small constant rate, for data that keeps arriving."""
         assert self.batch_size
-        schedule: dict[str, Any] = {} if continuing else {"schedule": "cosine", "warmup": 0.05}
+        schedule: dict[str, Any] = {} if continuing else {"schedule": "cosine", "warmup": 0.02}
         rate = self.learning_rate * (0.2 if continuing else 1)
         noise = math.sqrt(min(self.batch_size / n_rows, 1))
         return Settings(
             AdamW(rate, beta2=0.95, weight_decay=self.weight_decay, **schedule),
             self.batch_size,
             dropout=self.dropout,
+            averaging=_ENDLESS * (self.averaging and not continuing),
             gates=Pace(5.0 * self.embed, shrink=self.gate_penalty * noise * (not continuing)),
-            curves=Pace(0.3),
+            curves=Pace(self.curve_rate),
             levels=Pace(0.3 * self.embed),
         )
 
 
-PLAIN = Recipe(embed=False, dropout=0.0, weight_decay=0.0, activation="relu", learning_rate=0.003)
-CANDIDATES = {"default": Recipe()}
+_ENDLESS = 1e9
+PLAIN = Recipe(embed=False, n_quantiles=0, weight_decay=0.0, learning_rate=0.003, averaging=False)
+CANDIDATES = {
+    "sharp": Recipe(gate_penalty=0.2),
+    "smooth": Recipe(
+        n_quantiles=16,
+        n_splits=0,
+        waves=(0.5,) * 4,
+        carry=(1.0,) * 4,
+        gain=(0.3,) * 4,
+        curve_rate=0.1,
+        weight_decay=0.1,
+        gate_penalty=0.4,
+    ),
+    "steps": Recipe(n_quantiles=16, steps=2.0, waves=(0.0,) * 4, carry=(0.9, 0.9, 0.6, 0.6)),
+    "straight": Recipe(n_quantiles=0, activation="silu", weight_decay=0.2),
+}
+"""The first is the safest where there is no choosing."""
 
 
 def candidates(choice: Any, **overrides: Any) -> list[Recipe]:
