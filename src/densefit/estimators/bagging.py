@@ -1,5 +1,6 @@
 """From one table to an ensemble, and to predictions for rows that their predictors never saw."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from densefit.estimators.selection import choose, n_trial_runs
 from densefit.network.dataset import Dataset
 
 _LEAST_FOLDS, _TRIAL_FOLDS = 5, 4
+_JUDGING_TABLE_ROWS = 4500
 
 
 class Part(NamedTuple):
@@ -43,8 +45,11 @@ def cross_validated(
         folds = random_folds(problem.usable_rows, count, least_folds, problem.strata, groups, seed)
         return [Trial(fold.train, problem.data.subset(fold.held)) for fold in folds]
 
-    n_rows = len(problem.usable_rows)
-    trials = split(4 if n_rows < 1500 else 2 if n_rows < 5000 else 1, _TRIAL_FOLDS, seed + 1)
+    # A small table has too few rows in one fold to tell recipes apart.
+    n_trials = min(
+        math.ceil(_JUDGING_TABLE_ROWS / len(problem.usable_rows)), _TRIAL_FOLDS, -(-n_members // 2)
+    )
+    trials = split(n_trials, _TRIAL_FOLDS, seed + 1)
     folds = split(n_members, _LEAST_FOLDS, seed)
     with crew.expect(n_trial_runs(recipes, trials) + n_members):
         chosen = choose(problem, recipes, trials, n_members, seed, crew)

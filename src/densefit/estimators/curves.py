@@ -27,7 +27,7 @@ def starting_curves(problem: Problem, recipe: Recipe, rows: np.ndarray, seed: in
     if not (recipe.n_quantiles and len(problem.curved)):
         # A curve with a single knot tells only whether the value is missing.
         gappy = np.flatnonzero([feature.has_missing for feature in problem.schema.encoder.features])
-        return [Curve(column, np.zeros(1), np.zeros((1, SLOT_WIDTH))) for column in gappy]
+        return [Curve(column, np.zeros(1), np.zeros((1, SLOT_WIDTH))) for column in gappy.tolist()]
     grid, gains = problem.grid, _split_gains(problem, recipe, rows, seed)
     curves = []
     for j, column in enumerate(problem.curved):

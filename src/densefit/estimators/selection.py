@@ -32,7 +32,7 @@ def n_trial_runs(recipes: list[Recipe], trials: list[Trial]) -> int:
 def choose(
     problem: Problem, recipes: list[Recipe], trials: list[Trial], n_members: int, seed: int, crew: Crew
 ) -> list[Recipe]:
-    """A recipe for each member, longest first. Each gets members in proportion to its chance of being best."""
+    """A recipe for each member, longest first. Recipes get members by their chances of being best."""
     n_rows = len(problem.usable_rows)
     if not n_trial_runs(recipes, trials):
         return [recipes[0].sized(n_rows)] * n_members
