@@ -117,3 +117,10 @@ def test_an_infinity_is_located_and_can_stand_for_missing(tmp_path):
     with pytest.raises(TableError, match="data row 2, column 'ratio'") as caught:
         read_table(path)
     assert read_table(path, **dict(caught.value.fixes))["ratio"].to_pylist() == [1.5, None, 2.5, None]
+
+
+@pytest.mark.parametrize("cells", [[*MANY, "12k"], ["1.5k", "2M", "30k", "4.2M"] + [f"{n}k" for n in MANY]])
+def test_a_multiplier_is_never_offered_as_a_unit(read_cells, refusal, cells):
+    error = refusal(read_cells, cells)
+    assert "multiplier" in str(error)
+    assert "units" not in dict(error.fixes)

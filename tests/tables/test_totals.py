@@ -12,6 +12,8 @@ TABLE = "city,a,b\nOslo,1,10.5\nRome,2,20\nBern,4,30\nLyon,8,40\n"
         TABLE + "TOTAL:,,\nAverage,3.75,25.1\n",
         TABLE + ",15,100.5\n",
         TABLE.replace("Bern", "Rome Total,2,20\nBern"),
+        TABLE.replace("Oslo", "Total,15,100.5\nOslo"),
+        TABLE.replace("Bern", "Total,,30.5\nBern") + "Total,,70\n",
         TABLE + "Yhteensä,15,100.5\n\n",
         TABLE.replace("Bern", "Subtotal,3,30.5\nBern"),
     ],
@@ -26,6 +28,8 @@ def test_totals_are_never_read_silently(read, refusal, text):
     "text",
     [
         TABLE.replace("Rome", "Total") + "Total,3,7\n",
+        TABLE.replace("Rome", "Total"),
+        "year,sex,n\n2020,Total,9\n2020,Men,4\n2020,Women,5\n",
         TABLE + "Total Recall,3,7\n",
         TABLE + "Average,3,7\n",
         "name,n\na,1\nb,2\nc,3\nd,6\n",

@@ -18,6 +18,7 @@ _WITH_UNIT = (
     r"^[-(]?(?P<before>[A-Z]{0,2}\p{Sc}|(?:USD|EUR|GBP|CHF) )? ?-?\d[\d.,' ]*"
     r"(?P<after>[\pL\p{Sc}%°℃][\pL/²³ .]{0,11}|[a-z]{1,2}[23])?\)?$"
 )
+_MULTIPLIERS = {"k", "K", "M", "mn", "B", "bn"}  # Removing one as a unit would make 12k into 12.
 _MARKS = {form for mark in MISSING_MARKS for form in (mark, mark.upper(), mark.title())}
 _NUMERIC_CODE = re.compile(r"-?(\d+(\.\d+|,\d\d?)?|inf|infinity)", re.IGNORECASE)
 _GROUPED, _PADDED = re.compile(GROUPED_BY_POINTS), re.compile(r"0\d")
@@ -145,6 +146,8 @@ def _check_odd_cells(column: Column, numbers: pa.Array, odd: pa.Array, either_wa
         mixes_marks = not count(column.unread(either_way)) and not whole
         if (are_levels or has_words or are_identifiers) and not (is_measured or mixes_marks):
             return
+    if _MULTIPLIERS.intersection(units) and (n_numbers or len(units) > 1):
+        raise column.refuse_levels(odd, "is a number with a multiplier, and must be written out")
     if units:
         raise column.refuse_levels(odd, "is a number with a unit", ("units", units))
     if not count(column.unread(either_way)):

@@ -3,31 +3,41 @@
 import math
 import re
 from collections import defaultdict
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densefit.tables.arrays import Cells, constant, count, first, matches
+from densefit.tables.arrays import Cells, constant, count, first, is_filled, matches, strings
 from densefit.tables.options import ReadOptions, TableError
 from densefit.tables.rows import Rows
 
 _TOTAL = re.compile(r"(grand |overall )?totals?\W*|totale|totaal|summe|gesamt\w*|sum\W*", re.IGNORECASE)
 # These are ordinary values too, so they count only in a row with gaps or one beside a total.
 _SUMMARY = re.compile(r"totals?\b.*|.* total|(average|avg|mean|median|all)\W*", re.IGNORECASE)
+# Every row is searched for these, so they are spelled out for a lookup, which is quicker than a pattern.
+_LABELS = [
+    spell(word) + mark
+    for word in ("total", "totals", "grand total", "subtotal", "totale", "totaal", "summe", "gesamt")
+    for spell in (str.lower, str.upper, str.title, str.capitalize)
+    for mark in ("", ":")
+]
+_LABEL_COLUMNS = 4
 
 
 def check_labelled_totals(rows: Rows, options: ReadOptions) -> Rows:
-    """Refuse or drop subtotals anywhere, and rows at the very end that start with a word such as "Total"."""
+    """Refuse or drop subtotals, and rows that a word such as "Total" sets apart from the data."""
     if options.totals == "keep" or len(rows.table) < 3:
         return rows
-    unwanted = _find_subtotals(rows.table.column(0))
+    unwanted = pc.or_(_find_subtotals(rows.table.column(0)), _find_inner_totals(rows))
     if rows.ends_sheet and (n_labelled := _count_closing_totals(rows.table)):
         unwanted = pc.or_(unwanted, pc.greater_equal(rows.numbers, rows.numbers[-n_labelled]))
     if (index := first(unwanted)) is None:
         return rows
     if options.totals == "drop":
         return rows.filter(pc.invert(unwanted))
-    label = next(text for cells in rows.table.columns if (text := (cells[index].as_py() or "").strip()))
+    line = [text for cells in rows.table.columns if (text := (cells[index].as_py() or "").strip())]
+    label = next((text for text in line if text in _LABELS), line[0])
     raise _refuse(f"{rows.place(index)} is labelled {label[:60]!r}")
 
 
@@ -39,6 +49,21 @@ def _find_subtotals(labels: Cells) -> Cells:
     if count(of_a_group):
         of_a_group = pc.and_(of_a_group, pc.is_in(groups, pc.unique(labels)))
     return pc.is_in(labels, suspects.filter(pc.or_(of_a_group, matches(suspects, r" *sub[- ]?totals?\b.*"))))
+
+
+def _find_inner_totals(rows: Rows) -> Cells:
+    """One total above the data, or totals that all lack a cell which other rows have. Else it is a level."""
+    table, labels = rows.table, strings(_LABELS)
+    labelled = reduce(pc.or_, (pc.is_in(cells, labels) for cells in table.columns[:_LABEL_COLUMNS]))
+    n_labelled = count(labelled)
+    leads = rows.numbers[0].as_py() == 1 and table.column(0)[0].as_py() in _LABELS
+    if not n_labelled or (n_labelled == 1 and leads):
+        return labelled
+    usual = max(0.95 * (len(table) - n_labelled), 1)
+    for own, cells in zip(table.filter(labelled).columns, table.columns, strict=True):
+        if not count(is_filled(own)) and count(is_filled(cells)) >= usual:
+            return labelled
+    return pc.and_not(labelled, labelled)
 
 
 def _count_closing_totals(table: pa.Table) -> int:
