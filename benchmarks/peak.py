@@ -9,29 +9,31 @@ from densefit.engine.kernel import kernel
 from densefit.engine.memory import aligned_zeros
 from densefit.engine.target import lanes_of
 from densefit.engine.threads import Team
+from densefit.engine.tiles import multiply_add
 
-N_CHAINS = 12
+N_CHAINS = 14
 
 
 @kernel
-def _multiply_add(code, values, n_rounds):
+def _multiply_add(code, values, n_rounds, chains, bfloat16):
     lanes = lanes_of(values.dtype)
     factor = values.base.load(lanes)
-    chains = [Variable((values.base + i * lanes).load(lanes)) for i in range(N_CHAINS)]
+    sums = [Variable((values.base + i * lanes).load(lanes)) for i in chains]
     with code.loop(0, n_rounds):
-        for chain in chains:
-            chain.value = chain.value.intrinsic("fma", factor, factor)
-    for i, chain in enumerate(chains):
-        (values.base + i * lanes).store(chain.value)
+        for total in sums:
+            total.value = multiply_add(total.value, total.value, factor, bfloat16)
+    for i, total in enumerate(sums):
+        (values.base + i * lanes).store(total.value)
 
 
-def peak_flops(n_threads, n_rounds=10_000_000):
+def peak_flops(n_threads, n_rounds=5_000_000, bfloat16=False):
     lanes = lanes_of(np.float32)
-    ops = [_multiply_add(aligned_zeros(N_CHAINS * lanes, np.float32), n_rounds) for _ in range(n_threads)]
+    buffers = [aligned_zeros(N_CHAINS * lanes, np.float32) for _ in range(n_threads)]
+    ops = [_multiply_add(values, n_rounds, range(N_CHAINS), bfloat16) for values in buffers]
     times = []
     with Team(n_threads) as team:
         for _ in range(10):
             start = time.perf_counter()
             team.run(ops)
             times.append(time.perf_counter() - start)
-    return 2 * lanes * N_CHAINS * n_rounds * n_threads / min(times)
+    return 2 * (1 + bfloat16) * lanes * N_CHAINS * n_rounds * n_threads / min(times)
