@@ -73,9 +73,7 @@ def workloads():
         ratios = {"speed-up over JAX": f"{speed_ups[name]:.2f}", "share of peak GFLOP/s": share}
         rows.append(shape | cells({"densefit": ours} | results) | ratios)
     print_table("float32: µs per step (final loss)", rows)
-    print(
-        f"\nOn the three small ones: {geometric_mean(map(speed_ups.get, SMALL)):.2f} times JAX (geometric mean)"
-    )
+    print(f"\nThe three small ones: {geometric_mean(map(speed_ups.get, SMALL)):.2f} (geometric mean)")
 
 
 def bfloat16():

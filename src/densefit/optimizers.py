@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -56,6 +56,10 @@ class Optimizer(ABC):
     @abstractmethod
     def coefficients(self, step: np.ndarray) -> dict[str, Array]:
         """The numbers that `direction` needs at each step, counted from 1."""
+
+    def lazy_coefficients(self, step: np.ndarray) -> dict[str, Array]:
+        """The same for parameters that are moved only at the steps where they have a gradient."""
+        return self.coefficients(step)
 
     @staticmethod
     @abstractmethod
@@ -117,6 +121,10 @@ class Adam(Optimizer):
             "correction": root / (1 - self.beta1**step),
             "epsilon": self.epsilon * root,
         }
+
+    def lazy_coefficients(self, step: np.ndarray) -> dict[str, Array]:
+        # Momentum would spread a rare gradient over the following steps, which are skipped.
+        return replace(self, beta1=0.0).coefficients(step)
 
     @staticmethod
     def direction(gradient: Array, moments: list[Array], c: dict[str, Array]) -> tuple[Array, list[Array]]:

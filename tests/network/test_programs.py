@@ -273,3 +273,35 @@ def test_bfloat16_predicts_anywhere_and_says_where_it_cannot_train(monkeypatch):
     with pytest.raises(ValueError, match=r"bfloat16 needs a processor with .* use float32"):
         net.fit(X, y)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(net)).predict(X), twin.predict(X))
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+@pytest.mark.parametrize("batch_size", [2, 600])
+def test_a_lazy_step_is_adam_on_the_columns_of_its_batch(batch_size, n_threads):
+    net, twin = (Network([200, 17, 1], "tanh", random_state=0, dtype="float64") for _ in range(2))
+    X, y = problem(net.sizes, 4 * batch_size)
+    X[np.random.default_rng(1).random(X.shape) > 0.5 / batch_size] = 0
+    train(net, scipy.sparse.csr_array(X), y, Settings(Adam(), batch_size, False, lazy_from=200), n_threads, 1)
+
+    parameters = [*twin.weights, *twin.biases]
+    memories = [np.zeros((2, *theta.shape)) for theta in parameters]
+    for step, (rows, targets) in enumerate(zip(np.split(X, 4), np.split(y, 4), strict=True), 1):
+        dW, db = reference_gradients(twin, rows, targets)
+        for theta, gradient, memory in zip(parameters, dW + db, memories, strict=True):
+            part = np.s_[..., rows.any(axis=0)] if theta is parameters[0] else ...
+            moments, optimizer = memory[part], Adam(beta1=0) if theta.shape[0] == 17 else Adam()
+            theta[part] -= 1e-3 * textbook_step(optimizer, gradient[part], moments, step)
+            memory[part] = moments
+    assert_close([*net.weights, *net.biases], parameters, 1e-8)
+
+
+def test_short_tables_of_any_length_share_a_program():
+    net = Network([3, 5, 1], random_state=0, dtype="float64")
+    X, y = problem(net.sizes, 60)
+    used = set()
+    for n_rows in (60, 9, 33):
+        expected = net.weights[0] - 0.1 * reference_gradients(net, X[:n_rows], y[:n_rows])[0][0]
+        net.fit(X[:n_rows], y[:n_rows], SGD(0.1), 1000, 1)
+        np.testing.assert_allclose(net.weights[0], expected, atol=1e-12)
+        used.add(net.trainer._program)
+    assert len(used) == 1

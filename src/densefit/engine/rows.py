@@ -6,6 +6,9 @@ from densefit.engine.code import Code, Value, Variable
 from densefit.engine.kernel import Matrix, Range, kernel
 from densefit.engine.target import lanes_of
 
+_ROWS_AHEAD = 6
+"""Shuffled rows are far apart, so the processor cannot guess which to fetch next."""
+
 
 def table_row(order: Matrix, row: Value) -> Value:
     return (order.base + row).load().astype(np.int64)
@@ -17,7 +20,9 @@ def gather(code: Code, into: Matrix, table: Matrix, order: Matrix, rows: Range, 
     lanes = lanes_of(into.dtype)
     with code.loop(rows.start, rows.stop) as row:
         source = table.row(table_row(order, row))
+        later = table.row(table_row(order, (row + _ROWS_AHEAD).minimum(rows.stop - 1)))
         for column, mask in code.vectors(columns.start, columns.stop, lanes):
+            (later + column).prefetch()
             (into.row(row) + column).store((source + column).load(lanes, mask), mask)
 
 

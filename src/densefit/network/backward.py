@@ -16,7 +16,7 @@ from densefit.network import graphs
 from densefit.network.architecture import Parameters
 from densefit.network.embedding import Embedding
 from densefit.network.forward import Forward
-from densefit.network.stages import Worker, by_column, everywhere
+from densefit.network.stages import Worker, by_column, by_row, everywhere
 
 Consumer = Callable[[int, Worker, Span, Span, np.ndarray | Slot], Op]
 """Given a block's number, a worker, a rectangle and the gradient there, the operation that uses it."""
@@ -79,8 +79,13 @@ class Backward:
             embedded = self.forward.embedded
             graph, inputs = graphs.THROUGH_GATE, [embedded, by_column(self.parameters.gates)]
             outputs = [self.embedded_gradient, embedded]
-        chain = elementwise(graph, window.rows, window.columns, [window.values, *inputs], outputs)
         rows, units = worker.own_rows, Span(0, n_in)
+        if layer == self.last and layer and self.n_trunk_outputs == 1:
+            # A product of depth one has no sums to keep in registers.
+            factors = [by_row(self.output_deltas[0]), by_column(weights[0])]
+            yield elementwise(graphs.MULTIPLY_THREE, rows, units, [*factors, *inputs], outputs)
+            return
+        chain = elementwise(graph, window.rows, window.columns, [window.values, *inputs], outputs)
         if self._splits_inputs(layer):
             rows, units = worker.all_rows, worker.share(0, n_in, window.lanes)
         if layer == self.last:

@@ -16,14 +16,20 @@ CALL_COST = 2**31
 """Multiply-adds per thread in one call to machine code, after which Python can notice Ctrl-C."""
 FEW_ROWS = 16
 _THREAD_COST = 2**24
-_STEP_COST_PER_THREAD = 200_000
+_STEP_COST_PER_THREAD = 600_000
 _BUFFER_ELEMENTS = 2**22
 
 
-def threads_for_step(architecture: Architecture, batch_size: int, n_jobs: int | None) -> int:
-    """As many threads as one chunk can keep busy between barriers."""
-    cost = architecture.row_cost * (min(batch_size, MAX_CHUNK) + 8)
-    return usable_threads(n_jobs, cost // _STEP_COST_PER_THREAD)
+def step_cost(architecture: Architecture, batch_size: int) -> int:
+    """Roughly, in multiply-adds."""
+    return 3 * architecture.row_cost * batch_size + 32 * architecture.n_parameters
+
+
+def threads_for_steps(architecture: Architecture, batch_size: int, n_rows: int, n_jobs: int | None) -> int:
+    """As many threads as one chunk can keep busy between barriers, and as `n_rows` are worth starting."""
+    per_chunk = step_cost(architecture, min(batch_size, MAX_CHUNK))
+    in_all = step_cost(architecture, batch_size) * -(-n_rows // batch_size)
+    return usable_threads(n_jobs, min(per_chunk // _STEP_COST_PER_THREAD, in_all // _THREAD_COST))
 
 
 class _FewRows:
@@ -113,8 +119,7 @@ class Evaluator:
     def loss_and_gradient(self, data: Dataset, n_jobs: int | None = None) -> tuple[float, Parameters]:
         """The weighted mean loss and its exact gradient, from the backward pass that training uses."""
         architecture, n_rows = self.state.architecture, len(data)
-        worth_threads = n_rows * architecture.row_cost > _THREAD_COST
-        n_threads = threads_for_step(architecture, n_rows, n_jobs) if worth_threads else 1
+        n_threads = threads_for_steps(architecture, n_rows, n_rows, n_jobs)
         chunk_size = min(round_up(n_rows, 64), MAX_CHUNK)
         form = StepForm(data.form, chunk_size, n_threads)
         program = self._take(form) or TrainingProgram(self.state, form)

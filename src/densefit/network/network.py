@@ -205,7 +205,7 @@ class Network:
         history, before = History(), BestWeights(self.state)
         best = BestWeights(self.state) if patience else None
         try:
-            with self.trainer.team(data, settings, n_jobs) as team:
+            with self.trainer.team(data, settings, n_jobs, epochs) as team:
                 for epoch, loss in enumerate(self.trainer.epochs(data, settings, epochs, team)):
                     history.loss.append(loss)
                     if validation:

@@ -9,6 +9,7 @@ from densefit.engine.formulas import across_targets, elementwise
 from densefit.engine.kernel import Op
 from densefit.engine.memory import Slot, Span, aligned_zeros, round_up
 from densefit.engine.rows import deliver, flag_nonfinite
+from densefit.engine.sparse import note_columns, row_set, visit_rows
 from densefit.engine.target import host
 from densefit.network import graphs
 from densefit.network.backward import Backward
@@ -45,6 +46,8 @@ class TrainingProgram:
         n_chunks = round_up(form.batch_size, MAX_CHUNK) // MAX_CHUNK
         chunk_size = form.batch_size if n_chunks == 1 else round_up(-(-form.batch_size // n_chunks), 32)
         self.stages = Stages(form.n_threads, chunk_size, form.coefficients, architecture.dtype)
+        self._seen: list[np.ndarray] = []
+        """In a lazy step, each thread's set of the first layer's rows that have a gradient."""
         averaged = WORKING in form.moments
         self._updated = [
             state.moments[WORKING] if averaged else state.parameters,
@@ -64,13 +67,26 @@ class TrainingProgram:
         n_trunk_outputs = trunk_heads and trunk_heads * architecture.layout.width
         fused = form.optimizer is not None and n_chunks == 1
         self.backward = Backward(forward, self._update if fused else None, self._updated, n_trunk_outputs)
+        if any(name.startswith("lazy.") for name in form.coefficients) and len(architecture.widths) > 2:
+            self._seen = [row_set(architecture.shapes[0][0]) for _ in range(form.n_threads)]
+            bias_row, table = architecture.widths[0], (self.feed.sparse, forward.order)
+            self.stages.add(
+                lambda w: [note_columns(self._seen[w.thread], *table, bias_row, w.all_rows)],
+                on_own_rows=False,
+            )
         after_batch = self._update_summed if form.optimizer and self.backward.summed_blocks else None
         self.ops = self.stages.finish(form.batch_size, after_batch)
 
     def _update_summed(self, worker: Worker) -> Iterator[Op]:
         for block in self.backward.summed_blocks:
             for rows, columns in self.backward.rectangles(block, worker):
-                yield self._update(block, worker, rows, columns, self.backward.gradient.blocks[block])
+                gradient = self.backward.gradient.blocks[block]
+                if block == 0 and self._seen:
+                    run = Span()
+                    update = self._update(block, worker, run, columns, gradient)
+                    yield visit_rows(self._seen[worker.thread], rows, run, update)
+                else:
+                    yield self._update(block, worker, rows, columns, gradient)
 
     def _update(
         self, block: int, worker: Worker, rows: Span, columns: Span, gradient: np.ndarray | Slot
@@ -80,8 +96,9 @@ class TrainingProgram:
         n_layers = len(architecture.widths) - 1
         kind = "layer" if block < n_layers else EMBEDDING_PARTS[block - n_layers]
         # A coefficient named "kind.name" is for blocks of that kind alone.
-        named = {name: name.removeprefix(f"{kind}.") for name in form.coefficients}
-        sources = {short: name for name, short in named.items() if "." not in short}
+        kinds = ("", kind, "lazy") if block == 0 and self._seen else ("", kind)
+        parts = {name: name.rpartition(".") for name in form.coefficients}
+        sources = {short: name for name, (prefix, _, short) in parts.items() if prefix in kinds}
 
         # Biases are the last row of a hidden layer's block, and the last column of the last layer's.
         masks = [aligned_zeros(size, architecture.dtype) for size in architecture.shapes[block]]
@@ -96,9 +113,8 @@ class TrainingProgram:
             graphs.UpdateForm(form.optimizer, n_moments, tuple(sources), bool(cleared))
         )
         inputs = [gradient, *updated, by_row(masks[0]), by_column(masks[1])]
-        return elementwise(
-            graph, rows, columns, [*inputs, *map(worker.coefficient, sources.values())], updated + cleared
-        )
+        inputs += map(worker.coefficient, sources.values())
+        return elementwise(graph, rows, columns, inputs, updated + cleared)
 
 
 class RowProgram:

@@ -1,11 +1,13 @@
 """How to train: the choices that stay fixed during a fit, and the numbers they give at each step."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from densefit.formula import Array
+from densefit.network.dataset import Dataset
 from densefit.network.state import WORKING
 from densefit.optimizers import Adam, Optimizer, check_range
 
@@ -43,6 +45,9 @@ class Settings:
     dropout: float = 0.0
     averaging: float = 0.0
     """If positive, the network's weights are a moving average over about this many steps."""
+    lazy_from: float = math.inf
+    """With this many sparse columns, a step leaves the first hidden layer's weights alone unless their column
+    is in its batch. That layer then follows `Optimizer.lazy_coefficients`, and is not averaged."""
     gates: Pace = field(default_factory=Pace)
     curves: Pace = field(default_factory=Pace)
     levels: Pace = field(default_factory=Pace)
@@ -61,12 +66,12 @@ class Settings:
         return (*self.optimizer.moments, *([WORKING] if self.averaging else []))
 
     def coefficients(
-        self, step: np.ndarray, progress: np.ndarray, n_rows: np.ndarray, mean_weight: float, embedded: bool
+        self, step: np.ndarray, progress: np.ndarray, n_rows: np.ndarray, data: Dataset, embedded: bool
     ) -> dict[str, Array]:
         """What the compiled step reads at each of some steps. A term that is absent has no entry."""
         rate = self.optimizer.rate(progress)
         values = {
-            "scale": 1 / (n_rows * mean_weight),
+            "scale": 1 / (n_rows * data.mean_weight),
             "layer.rate": rate,
             **self.optimizer.coefficients(step),
         }
@@ -83,4 +88,8 @@ class Settings:
         if self.averaging:
             # Early on, the average covers the latest tenth of the steps, and so forgets the start.
             values["averaging"] = 1 / np.clip(step / 10, 1, max(self.averaging, 1))
+        if data.X.shape[1] >= self.lazy_from and data.form.sparse:
+            # An average that moved only with its column would keep a rare column's starting weights.
+            lazy = self.optimizer.lazy_coefficients(step) | ({"averaging": 1.0} if self.averaging else {})
+            values |= {f"lazy.{name}": value for name, value in lazy.items()}
         return values

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from densefit.engine.product import FEW_ROWS
 from densefit.engine.threads import Team
 from densefit.network.dataset import Dataset
-from densefit.network.evaluation import CALL_COST, threads_for_step
-from densefit.network.programs import StepForm, TrainingProgram
+from densefit.network.evaluation import CALL_COST, step_cost, threads_for_steps
+from densefit.network.programs import MAX_CHUNK, StepForm, TrainingProgram
 from densefit.network.settings import Settings
 from densefit.network.state import State
 
@@ -47,9 +48,9 @@ class Trainer:
         self.state = state
         self._program: TrainingProgram | None = None
 
-    def team(self, data: Dataset, settings: Settings, n_jobs: int | None) -> Team:
+    def team(self, data: Dataset, settings: Settings, n_jobs: int | None, n_epochs: int = 2**31) -> Team:
         batch_size = min(settings.batch_size or len(data), len(data))
-        return Team(threads_for_step(self.state.architecture, batch_size, n_jobs))
+        return Team(threads_for_steps(self.state.architecture, batch_size, len(data) * n_epochs, n_jobs))
 
     def epochs(
         self,
@@ -104,6 +105,9 @@ class Trainer:
     def _program_for(
         self, data: Dataset, settings: Settings, batch_size: int, names: tuple[str, ...], n_threads: int
     ) -> TrainingProgram:
+        if settings.batch_size and FEW_ROWS < batch_size < MAX_CHUNK:
+            # Room for a whole batch, so that short tables of any length share a program.
+            batch_size = min(settings.batch_size, MAX_CHUNK)
         optimizer = type(settings.optimizer)
         form = StepForm(data.form, batch_size, n_threads, names, optimizer, settings.moments)
         if not self._program or self._program.form != form or self._program.moments is not self.state.moments:
@@ -116,8 +120,7 @@ class Trainer:
     ) -> Iterator[tuple[int, int]]:
         """Ranges of positions: several whole batches, or some chunks of a very large one."""
         architecture = self.state.architecture
-        step_cost = 3 * architecture.row_cost * batch_size + 32 * architecture.n_parameters
-        n_batches = min(CALL_COST * n_threads // step_cost, _TABLE_STEPS)
+        n_batches = min(CALL_COST * n_threads // step_cost(architecture, batch_size), _TABLE_STEPS)
         stride = max(n_batches, 1) * batch_size
         piece = (
             stride
@@ -149,7 +152,7 @@ class _Schedule:
         progress = low + (high - low) * np.maximum((index + 0.5) / max(self.n_steps, 1), least_progress)
         embedded = self.state.architecture.embedding is not None
         values = self.settings.coefficients(
-            self.steps_before + 1.0 + index, progress, n_rows, self.data.mean_weight, embedded
+            self.steps_before + 1.0 + index, progress, n_rows, self.data, embedded
         )
         self.first, self.names = first, tuple(values)
         self.table = np.empty((len(values), count), self.state.architecture.dtype).T

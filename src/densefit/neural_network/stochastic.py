@@ -59,7 +59,7 @@ class Descent:
 
     def _epochs(self, n_epochs: int) -> None:
         model, data, settings = self.model, self.objective.data, self._settings()
-        with self.trainer.team(data, settings, None) as team:
+        with self.trainer.team(data, settings, None, n_epochs) as team:
             if self.validation_score and model.validation_scores_:
                 # A warm start may bring other rows, on which the earlier best score means nothing.
                 model.best_validation_score_ = self.validation_score(team)
