@@ -36,12 +36,12 @@ class Recipe:
     """Knots on both sides of this many splits of a tree on that column alone."""
     steps: float = 0.0
     """If positive, one tree splits on all columns, and curves start as steps of this height at its splits."""
-    waves: tuple[float, ...] = (0.4, 0.4, 0.3, 0.3)
+    waves: tuple[float, ...] = (0.5, 0.5, 0.5, 0.5)
     """Curves start as cosines of the number's rank, with these heights and one to four half-periods."""
     carry: tuple[float, ...] = (0.9, 0.9, 0.0, 0.0)
     """How much of a change at one knot reaches the next."""
     gain: tuple[float, ...] = (0.3, 0.3, 0.5, 0.5)
-    curve_rate: float = 0.3
+    curve_rate: float = 0.15
     """The curves' learning rate, relative to the layers'."""
 
     def sized(self, n_rows: int, length: float = 1.0) -> "Recipe":
@@ -73,19 +73,28 @@ class Recipe:
 _ENDLESS = 1e9
 PLAIN = Recipe(embed=False, n_quantiles=0, weight_decay=0.0, learning_rate=0.003, averaging=False)
 CANDIDATES = {
-    "sharp": Recipe(gate_penalty=0.2),
+    "detailed": Recipe(),
     "smooth": Recipe(
         n_quantiles=16,
         n_splits=0,
-        waves=(0.5,) * 4,
         carry=(1.0,) * 4,
         gain=(0.3,) * 4,
         curve_rate=0.1,
         weight_decay=0.1,
         gate_penalty=0.4,
     ),
-    "steps": Recipe(n_quantiles=16, steps=2.0, waves=(0.0,) * 4, carry=(0.9, 0.9, 0.6, 0.6)),
-    "straight": Recipe(n_quantiles=0, activation="silu", weight_decay=0.2),
+    "spiky": Recipe(waves=(0.3, 0.3, 0.0, 0.0), curve_rate=0.3, weight_decay=0.2),
+    "stepped": Recipe(
+        n_quantiles=16,
+        steps=2.0,
+        waves=(0.0,) * 4,
+        carry=(0.9, 0.9, 0.6, 0.6),
+        curve_rate=0.3,
+        weight_decay=0.3,
+    ),
+    "straight": Recipe(
+        n_quantiles=0, activation="silu", learning_rate=0.02, weight_decay=0.1, gate_penalty=0.15
+    ),
 }
 """The first is the safest where there is no choosing."""
 

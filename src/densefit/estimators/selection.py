@@ -13,7 +13,7 @@ from densefit.estimators.problem import Problem
 from densefit.estimators.recipe import Recipe
 
 TRIAL_LENGTH = 0.5
-_SHORTEST, _LONGEST = 1 / 8, 1.5
+_SHORTEST, _LONGEST = 1 / 8, 1.25
 _DOUBT = 2.0
 """Standard errors are multiplied by this, since a trial's luck in training is not in its rows' spread."""
 
