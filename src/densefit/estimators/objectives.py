@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from densefit.formula import Array, detach
 from densefit.likelihoods import Gaussian, Likelihood
 from densefit.network.dataset import Dataset
@@ -11,13 +13,13 @@ from densefit.network.dataset import Dataset
 class MeanFirst(Gaussian):
     """Squared error for the mean, and the Gaussian likelihood for sigma. Its value is the squared error.
 
-    Under the plain likelihood, rows with a large sigma stop teaching the mean.
+    Under the plain likelihood, rows with a large sigma stop teaching the mean. Sigma's part is weighted by
+    the variance, so that it is in the squared error's units and never crowds that out of the hidden layers.
     """
 
-    trunk_heads = 1
-
     def loss(self, y: Array, mean: Array, log_sigma: Array, censored: Array = None) -> Array:
-        spread = super().loss(y, detach(mean), log_sigma)
+        variance = detach(np.exp(2 * np.clip(log_sigma, -10.0, 1.0)))
+        spread = variance * super().loss(y, detach(mean), log_sigma)
         return (y - mean) ** 2 + (spread - detach(spread))
 
 
