@@ -10,9 +10,11 @@ from scipy import special, stats
 
 from densefit import Likelihood, Regressor, load
 from densefit.distributions import UnavailableError
+from densefit.estimators.recipe import Recipe
 from densefit.likelihoods import LIKELIHOODS, MultivariateGaussian
 
 SMALL = {"hidden": 16, "epochs": 20, "n_members": 5, "random_state": 0}
+QUICK = SMALL | {"recipe": Recipe()}
 NAMES = [name for name, family in LIKELIHOODS.items() if not family.takes_labels]
 COUNTS = ["poisson", "negative_binomial", "zero_inflated_poisson"]
 LEVELS = [0.001, 0.05, 0.5, 0.95, 0.999]
@@ -37,7 +39,7 @@ def simulate(name, n_rows, seed):
         return X, special_cases[name].astype(float)
     if not np.all(LIKELIHOODS[name]().supports(np.array([-1.0]))):
         return X, 300 * amount
-    return X, 1000 + 50 * (signal + 0.3 * np.exp(X[:, 1]) * generator.gumbel(size=n_rows))
+    return X, 1000 + 50 * (signal + 0.3 * np.exp(X[:, 2]) * generator.gumbel(size=n_rows))
 
 
 @functools.cache
@@ -111,21 +113,21 @@ def test_saving_and_pickling_keep_the_calibration(name, tmp_path):
 def test_a_few_rows_give_intervals_whose_ends_do_not_cross(name, constant):
     X, y = simulate(name, 5, 2)
     y = np.full(5, y[0]) if constant else y
-    intervals = Regressor(name, **SMALL).fit(X, y).predict_interval(X)
+    intervals = Regressor(name, **QUICK).fit(X, y).predict_interval(X)
     assert np.isfinite(intervals).all()
     assert (intervals[:, 0] <= intervals[:, 1]).all()
 
 
 def test_too_few_rows_widen_the_interval():
     X, y = simulate("gaussian", 500, 0)
-    models = [Regressor(**SMALL).fit(*simulate("gaussian", 6, seed)) for seed in range(1, 16)]
+    models = [Regressor(**QUICK).fit(*simulate("gaussian", 6, seed)) for seed in range(1, 16)]
     assert np.mean([covered(model.predict_interval(X), y) for model in models]) > 0.83
 
 
-def test_intervals_follow_noise_that_varies_by_row():
+def test_intervals_follow_noise_that_depends_on_a_column_which_the_mean_ignores():
     X, y = simulate("gaussian", 4000, 1)
     intervals = fitted("gaussian").predict_interval(X)
-    for part in (X[:, 1] < -0.5, X[:, 1] > 0.5):
+    for part in (X[:, 2] < -0.5, X[:, 2] > 0.5):
         assert covered(intervals[part], y[part]) == pytest.approx(0.9, abs=0.06)
 
 
@@ -176,7 +178,7 @@ def test_correlated_targets(covariance):
 def test_totals_agree_for_log_links(name):
     X, y = simulate(name, 300, 0)
     weight = np.random.default_rng(0).uniform(0, 5, len(y))
-    model = Regressor(name, **SMALL).fit(X, y, sample_weight=weight)
+    model = Regressor(name, **QUICK).fit(X, y, sample_weight=weight)
     assert weight @ model.predict(X) == pytest.approx(weight @ y, rel=1e-4)
 
 
@@ -189,7 +191,7 @@ def policies(n_rows, seed):
 @pytest.mark.parametrize("name", [name for name in NAMES if "exposure" in LIKELIHOODS[name].extras])
 def test_totals_and_intervals_follow_the_exposure(name):
     (X, y), (X_new, y_new) = policies(1500, 0), policies(1500, 1)
-    model = Regressor(name, exposure="years", **SMALL).fit(X, y)
+    model = Regressor(name, exposure="years", **QUICK).fit(X, y)
     assert model.predict(X).sum() == pytest.approx(y.sum(), rel=1e-4)
     assert 0.87 < covered(model.predict_interval(X_new), y_new) < 0.98
     unexposed = X[:3].assign(years=0.0)
@@ -199,15 +201,15 @@ def test_totals_and_intervals_follow_the_exposure(name):
 
 def test_exposure_errors_say_what_to_do():
     X, y = policies(100, 0)
-    model = Regressor(exposure="years", **SMALL).fit(X, y)
+    model = Regressor(exposure="years", **QUICK).fit(X, y)
     for bad in (X.drop(columns="years"), X.assign(years=np.nan), X.assign(years=-1.0)):
         for predict in (model.predict, model.predict_interval):
             with pytest.raises(ValueError, match="To predict a rate, set 'years' to 1"):
                 predict(bad)
     with pytest.raises(ValueError, match="exposure"):
-        Regressor(exposure="years", **SMALL).fit(X.assign(years=X["years"] * (y == 0)), y)
+        Regressor(exposure="years", **QUICK).fit(X.assign(years=X["years"] * (y == 0)), y)
     with pytest.raises(ValueError, match="exposure"):
-        Regressor("gamma", exposure="years", **SMALL).fit(X, y + 1)
+        Regressor("gamma", exposure="years", **QUICK).fit(X, y + 1)
 
 
 @pytest.mark.parametrize(("name", "link"), [("gaussian", np.positive), ("lognormal", np.exp)])

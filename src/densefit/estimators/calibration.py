@@ -16,10 +16,9 @@ from densefit.model.calibration import Calibration
 from densefit.network.dataset import Dataset
 
 _MOST_ROWS, _MOST_OUTPUTS = 20_000, 200_000
-_ENSEMBLE_ROWS, _MOST_PANELS = 1000, 4
-_MOST_CHANGE = 2.0
-_TRUST = 0.9
-"""On public tables, training rows overstate the logarithm of the ensemble's gain by about a tenth."""
+_ENSEMBLE_ROWS, _MOST_PANELS = 2000, 4
+_LARGEST_MISS, _MOST_CHANGE = 5.0, 2.0
+_EDGES = (0.75, 0.8, 0.85, 0.9, 0.95)
 
 
 def calibrate_classes(model: Model, held: HeldOut, table: Dataset, n_jobs: int | None) -> HeldOut:
@@ -101,17 +100,19 @@ def _narrowing(
     rows = np.arange(len(weight))
 
     def miss(panel: np.ndarray) -> np.ndarray:
-        """How far rows fall from the centre, in widths: on average, and at the edge of an interval."""
+        """How far from the centre, in widths, an interval must reach. A quantile is blind to rare events."""
         pooled = calibration.spread(model.member_distributions(panel, sample.exposure))
         center, width = center_and_width(pooled)
         misses = np.abs(sample.y - center) / width
-        edge = np.quantile(misses, 0.9, axis=0, weights=weight, method="inverted_cdf")
-        return np.stack([weight @ np.minimum(misses, 2 * edge), edge])
+        if np.any(pooled._is_atom(sample.y)):
+            return weight @ np.minimum(misses, _LARGEST_MISS)
+        edges = np.quantile(misses, _EDGES, axis=0, weights=weight, method="inverted_cdf")
+        return np.exp(np.log(edges).mean(axis=0))
 
     # Each row gets other members, so that a few panels stand for them all.
     starts = range(min(n_members, _MOST_PANELS))
     panels = (outputs[(rows + start + np.arange(n_judges)[:, None]) % n_members, rows] for start in starts)
     ratios = miss(outputs) / np.mean([miss(panel) for panel in panels], axis=0)
-    factor = np.nan_to_num(ratios, nan=1.0).max(axis=0)
+    factor = np.nan_to_num(ratios, nan=1.0)
     # Few rows cannot measure it, and too narrow is the worse error.
-    return np.clip(factor, 1 / _MOST_CHANGE, _MOST_CHANGE) ** (_TRUST * len(weight) / (len(weight) + 30))
+    return np.clip(factor, 1 / _MOST_CHANGE, _MOST_CHANGE) ** (len(weight) / (len(weight) + 30))
