@@ -45,7 +45,7 @@ def test_several_targets(run, fit, homes):
     np.testing.assert_allclose(
         frame[["lower_area", "upper_area"]], model.predict_interval(homes, 0.5)[:, 1], 1e-5
     )
-    assert "90% interval coverage (area)" in run("evaluate", "m", "table.csv").out
+    assert "90% coverage (area)" in run("evaluate", "m", "table.csv").out
 
 
 def test_several_labels(run, fit, homes):

@@ -1,9 +1,7 @@
-import subprocess
-import sys
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from densefit.plot import canvas
@@ -38,15 +36,13 @@ def test_long_names_keep_both_ends():
     assert (short[:5], short[-3:], len(short)) == ("start", "end", 32)
 
 
-def test_pyplot_is_imported_only_for_a_new_figure():
-    code = """if True:
-        import sys, matplotlib
-        from densefit import plot, report
-        assert "matplotlib.pyplot" not in sys.modules
-        matplotlib.use("agg")
-        assert plot.activations().figure.number == 1
-    """
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_pyplot_gets_a_figure_only_without_axes(ax):
+    pyplot.switch_backend("agg")
+    before = pyplot.get_fignums()
+    assert canvas.axes_or_new(ax) is ax
+    figure = canvas.axes_or_new(None).figure
+    assert pyplot.get_fignums() == [*before, figure.number]
+    pyplot.close(figure)
 
 
 def test_large_numbers_get_separators():
