@@ -21,11 +21,10 @@ _LARGEST_MISS, _MOST_CHANGE = 5.0, 2.0
 _EDGES = (0.75, 0.8, 0.85, 0.9, 0.95)
 
 
-def calibrate_classes(model: Model, held: HeldOut, table: Dataset, n_jobs: int | None) -> HeldOut:
+def calibrate_classes(model: Model, held: HeldOut) -> HeldOut:
     """Adjust the model, and return the held-out outputs as their judges' calibration leaves them."""
     sample = held.sample(min(_MOST_ROWS, _MOST_OUTPUTS // held.outputs[:, 0].size))
-    everyone = model.outputs(table.X[sample.rows], n_jobs).astype(np.float64)
-    return held._replace(outputs=held.outputs * temper(model, sample, everyone))
+    return held._replace(outputs=held.outputs * temper(model, sample))
 
 
 def balance_totals(model: Model, held: HeldOut, data: Dataset, n_jobs: int | None) -> HeldOut:

@@ -26,7 +26,7 @@ def conclude(model: Model, problem: Problem, bag: Bag, source: str, n_jobs: int 
     held, table, target = HeldOut.of(bag.parts), bag.parts[0].data, model.target
     fitted: dict[str, Any] = {"model_": model, "histories_": [member.history for member in bag.members]}
     if isinstance(target, Classes):
-        held = calibrate_classes(model, held, table, n_jobs)
+        held = calibrate_classes(model, held)
         means = held.means(model)
         model.set_bars = SetBars.fit(target, target.decode(means), held.y, held.weight)
     else:
