@@ -305,3 +305,11 @@ def test_short_tables_of_any_length_share_a_program():
         np.testing.assert_allclose(net.weights[0], expected, atol=1e-12)
         used.add(net.trainer._program)
     assert len(used) == 1
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3, 16, 17, 70])
+def test_a_row_gets_the_same_bits_alone_and_in_a_table(n_outputs):
+    net = Network([21, 33, n_outputs], "silu", random_state=0)
+    X, _ = problem(net.sizes, 300)
+    for rows in (slice(5, 6), slice(280, 296)):
+        np.testing.assert_array_equal(net.predict(X[rows]), net.predict(X)[rows])

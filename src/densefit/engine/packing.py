@@ -57,22 +57,21 @@ def pair_columns(
 
 def transpose(
     code: Code,
-    load: Callable[[Value, Value], Value],
+    lanes: int,
     n_rows: Value,
-    depth: Value,
-    into: Pointer,
-    into_stride: Value | int,
+    n_columns: Value,
+    load: Callable[[Value, Value], Value],
+    store: Callable[[Value, Value, Value], None],
 ) -> None:
-    """`into[k, j] = source[j, k]`, a square at a time. `load(j, k)` gives the vector that starts there."""
-    lanes = lanes_of(into.dtype)
+    """Whole squares of vectors from `load(row, column)`, transposed to `store(column, row, vector)`."""
     half = lanes // 2
     low = [lane + offset for lane in range(half) for offset in (0, lanes)]
     high = [lane + half for lane in low]
-    with code.loop(0, n_rows, lanes) as first, code.loop(0, depth, lanes) as k:
-        square = [load((first + i).minimum(n_rows - 1), k) for i in range(lanes)]
+    with code.loop(0, n_rows, lanes) as top, code.loop(0, n_columns, lanes) as left:
+        square = [load((top + i).minimum(n_rows - 1), left) for i in range(lanes)]
         for _ in range(lanes.bit_length() - 1):
             square = [
                 square[i].shuffle(square[i + half], picks) for i in range(half) for picks in (low, high)
             ]
         for i, vector in enumerate(square):
-            (into + ((k + i) * into_stride + first)).store(vector)
+            store(left + i, top, vector)

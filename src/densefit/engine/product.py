@@ -188,8 +188,11 @@ def _strip_of_b(
         row = b.row(left + j)
         return pairs_along(code, row + 2 * k, depth - 2 * k) if form.paired else (row + k).load(lanes)
 
+    def store(k: Value, j: Value, vector: Value) -> None:
+        (packed + (k * strip + j)).store(vector)
+
     if form.b_transposed:
-        transpose(code, load, width, (depth + 1) >> 1 if form.paired else depth, packed, strip)
+        transpose(code, lanes, width, (depth + 1) >> 1 if form.paired else depth, load, store)
     elif form.paired:
         pair_rows(code, b.base + left, b.row_stride, depth, width, packed, strip)
     else:

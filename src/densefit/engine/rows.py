@@ -1,9 +1,13 @@
 """Moving rows between a table and a chunk's buffers."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from densefit.engine.code import Code, Value, Variable
 from densefit.engine.kernel import Matrix, Range, kernel
+from densefit.engine.packing import transpose
 from densefit.engine.target import lanes_of
 
 _ROWS_AHEAD = 6
@@ -14,16 +18,42 @@ def table_row(order: Matrix, row: Value) -> Value:
     return (order.base + row).load().astype(np.int64)
 
 
+@contextmanager
+def _watching(code: Code, flag: Matrix, lanes: int) -> Iterator[Callable[[Value], None]]:
+    """Yields `watch(vector)`, and sets `flag[0]` to 1 if any vector held a NaN or an infinity."""
+    found = Variable(code.lane_numbers(lanes) < 0)
+
+    def watch(x: Value) -> None:
+        found.value = found.value | (x - x != 0)
+
+    yield watch
+    with code.when(found.value.any()):
+        flag.base.store(code.constant(1, flag.dtype))
+
+
 @kernel
-def gather(code: Code, into: Matrix, table: Matrix, order: Matrix, rows: Range, columns: Range) -> None:
-    """`into[r, columns] = table[order[r], columns]`, for contiguous rows."""
+def flag_nonfinite(code: Code, flag: Matrix, values: Matrix, rows: Range, columns: Range) -> None:
+    """Set `flag[0]` to 1 if a rectangle with contiguous rows holds a NaN or an infinity."""
+    lanes = lanes_of(values.dtype)
+    with _watching(code, flag, lanes) as watch, code.loop(rows.start, rows.stop) as row:
+        for column, mask in code.vectors(columns.start, columns.stop, lanes):
+            watch((values.row(row) + column).load(lanes, mask))
+
+
+@kernel
+def gather(
+    code: Code, into: Matrix, table: Matrix, order: Matrix, rows: Range, columns: Range, flag: Matrix
+) -> None:
+    """`into[r, columns] = table[order[r], columns]`, for contiguous rows; see `flag_nonfinite`."""
     lanes = lanes_of(into.dtype)
-    with code.loop(rows.start, rows.stop) as row:
+    with _watching(code, flag, lanes) as watch, code.loop(rows.start, rows.stop) as row:
         source = table.row(table_row(order, row))
         later = table.row(table_row(order, (row + _ROWS_AHEAD).minimum(rows.stop - 1)))
         for column, mask in code.vectors(columns.start, columns.stop, lanes):
             (later + column).prefetch()
-            (into.row(row) + column).store((source + column).load(lanes, mask), mask)
+            x = (source + column).load(lanes, mask)
+            (into.row(row) + column).store(x, mask)
+            watch(x)
 
 
 @kernel
@@ -39,20 +69,25 @@ def pick(
 
 
 @kernel
-def deliver(code: Code, table: Matrix, results: Matrix, rows: Range, chunk: Range, n_columns: Value) -> None:
-    """`table[chunk.start + r] = results[r]`, with any strides."""
-    with code.loop(rows.start, rows.stop) as row, code.loop(0, n_columns) as column:
-        table.at(chunk.start + row, column).store(results.at(row, column).load())
+def copy_transposed(
+    code: Code, into: Matrix, source: Matrix, rows: Range, columns: Range, shift: Range
+) -> None:
+    """`into[shift.start + c, r] = source[r, c]`. Both have contiguous rows; the source's are padded."""
+    lanes, n_rows, n_columns = lanes_of(into.dtype), rows.stop - rows.start, columns.stop - columns.start
 
+    def load(row: Value, column: Value) -> Value:
+        return (source.row(rows.start + row) + (columns.start + column)).load(lanes)
 
-@kernel
-def flag_nonfinite(code: Code, flag: Matrix, values: Matrix, rows: Range, columns: Range) -> None:
-    """Set `flag[0]` to 1 if a rectangle with contiguous rows holds a NaN or an infinity."""
-    lanes = lanes_of(values.dtype)
-    found = Variable(code.lane_numbers(lanes) < 0)
-    with code.loop(rows.start, rows.stop) as row:
+    def store(column: Value, row: Value, vector: Value) -> None:
+        with code.when(column < n_columns):
+            place = into.row(shift.start + columns.start + column) + (rows.start + row)
+            place.store(vector, code.first_lanes(n_rows - row, lanes))
+
+    is_one_run = (n_rows == 1) & (into.row_stride == 1)
+    with code.when(is_one_run):
         for column, mask in code.vectors(columns.start, columns.stop, lanes):
-            x = (values.row(row) + column).load(lanes, mask)
-            found.value = found.value | (x - x != 0)
-    with code.when(found.value.any()):
-        flag.base.store(code.constant(1, flag.dtype))
+            (into.row(shift.start + column) + rows.start).store(
+                (source.row(rows.start) + column).load(lanes), mask
+            )
+    with code.when(~is_one_run):
+        transpose(code, lanes, n_rows, n_columns, load, store)

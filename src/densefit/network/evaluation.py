@@ -9,12 +9,12 @@ from densefit.engine.memory import aligned_zeros, round_up
 from densefit.engine.threads import Team, usable_threads
 from densefit.network.architecture import Architecture, Parameters
 from densefit.network.dataset import Dataset, Form, refuse_nonfinite
+from densefit.network.forward import SHORT_CHUNK
 from densefit.network.programs import MAX_CHUNK, Quantity, RowProgram, StepForm, TrainingProgram
 from densefit.network.state import State
 
 CALL_COST = 2**31
 """Multiply-adds per thread in one call to machine code, after which Python can notice Ctrl-C."""
-FEW_ROWS = 16
 _THREAD_COST = 2**24
 _STEP_COST_PER_THREAD = 600_000
 _BUFFER_ELEMENTS = 2**22
@@ -36,13 +36,13 @@ class _FewRows:
     """A program with its own input and output arrays: for a few rows, copying costs less than binding."""
 
     def __init__(self, state: State, quantity: Quantity) -> None:
-        self.program = program = RowProgram(state, Form(), quantity, FEW_ROWS)
+        self.program = program = RowProgram(state, Form(), quantity, SHORT_CHUNK)
         dtype, n_features = state.architecture.dtype, state.architecture.sizes[0]
-        self.features = aligned_zeros(FEW_ROWS * n_features, dtype).reshape(FEW_ROWS, -1)
-        self.results = np.zeros((FEW_ROWS, program.width), dtype)
+        self.features = aligned_zeros(SHORT_CHUNK * n_features, dtype).reshape(SHORT_CHUNK, -1)
+        self.results = np.zeros((SHORT_CHUNK, program.width), dtype)
         program.feed.X.bind(self.features)
         program.results.bind(self.results)
-        program.stages.epoch.cell[1] = FEW_ROWS
+        program.stages.epoch.cell[1] = SHORT_CHUNK
         self.positions, self.saw_nonfinite = program.stages.positions.cell.data, program.saw_nonfinite.data
 
 
@@ -61,7 +61,7 @@ class Evaluator:
 
     def features(self, X: np.ndarray, quantity: Quantity, n_jobs: int | None = None) -> np.ndarray:
         """A quantity for each row of checked features."""
-        if not isinstance(X, np.ndarray) or len(X) > FEW_ROWS:
+        if not isinstance(X, np.ndarray) or len(X) > SHORT_CHUNK:
             if not isinstance(X, np.ndarray):
                 refuse_nonfinite("X", X)
             return self.rows(Dataset(X), quantity, n_jobs)
@@ -79,7 +79,9 @@ class Evaluator:
     def rows(self, data: Dataset, quantity: Quantity, n_jobs: int | Team | None = None) -> np.ndarray:
         """A quantity for each row of a dataset, on a running team or on threads started for it."""
         architecture, n_rows = self.state.architecture, len(data)
-        chunk_size = 256 if sum(architecture.widths) * 256 < _BUFFER_ELEMENTS or data.form.sparse else 16
+        chunk_size = (
+            256 if sum(architecture.widths) * 256 < _BUFFER_ELEMENTS or data.form.sparse else SHORT_CHUNK
+        )
         if isinstance(n_jobs, Team):
             context: Team | nullcontext[Team] = nullcontext(n_jobs)
         else:

@@ -11,13 +11,15 @@ from densefit.engine.lookup import look_up, sum_steps
 from densefit.engine.memory import Slot, Span, aligned_matrix, aligned_zeros, round_up
 from densefit.engine.product import product, product_transposed
 from densefit.engine.random import Noise, choose_rows
-from densefit.engine.rows import gather, pick
+from densefit.engine.rows import copy_transposed, gather, pick
 from densefit.engine.sparse import sparse_product
 from densefit.engine.target import strip_of
 from densefit.network import graphs
 from densefit.network.architecture import Architecture, Parameters
 from densefit.network.dataset import Dataset, Form
 from densefit.network.stages import Stages, Worker, by_column, by_row
+
+SHORT_CHUNK = 16
 
 
 class Feed:
@@ -63,6 +65,7 @@ class Forward:
         self.training, self.dropout, self.bfloat16 = training, dropout, bfloat16
         self.feed = Feed(form, architecture.dtype)
         self.order = aligned_zeros(round_up(stages.chunk_size, 16), np.int32)
+        self.saw_nonfinite = aligned_zeros(1, np.int64)
         *widths, n_outputs = architecture.widths
         self.inputs = [
             self.buffer(0 if form.sparse and not layer else n + 1) for layer, n in enumerate(widths)
@@ -112,9 +115,8 @@ class Forward:
         )
 
     def _gather(self, worker: Worker) -> Iterator[Op]:
-        yield gather(
-            self.inputs[0], self.feed.X, self.order, worker.own_rows, Span(0, self.architecture.sizes[0])
-        )
+        columns = Span(0, self.architecture.sizes[0])
+        yield gather(self.inputs[0], self.feed.X, self.order, worker.own_rows, columns, self.saw_nonfinite)
 
     def _embed(self, worker: Worker) -> Iterator[Op]:
         embedding, rows = self.architecture.embedding, worker.own_rows
@@ -178,9 +180,13 @@ class Forward:
         outputs = Span(0, len(weights))
         if self.reads_sparse(len(self.inputs) - 1):
             yield self.sparse_product(self.outputs.T, weights, worker.own_rows, outputs, back=False)
-            return
-        store = elementwise(graphs.COPY, window.rows, window.columns, [window.values], [self.outputs])
-        yield product_transposed(weights, self.inputs[-1], outputs, worker.own_rows, window, store)
+        elif self.stages.chunk_size <= SHORT_CHUNK < len(weights):
+            # Vectors along so few rows would be nearly empty.
+            store = copy_transposed(self.outputs, window.values, window.rows, window.columns, Span())
+            yield product_transposed(self.inputs[-1], weights, worker.own_rows, outputs, window, store)
+        else:
+            store = elementwise(graphs.COPY, window.rows, window.columns, [window.values], [self.outputs])
+            yield product_transposed(weights, self.inputs[-1], outputs, worker.own_rows, window, store)
 
     def heads(self, panel: np.ndarray) -> list[np.ndarray]:
         return [block.T for block in self.architecture.layout.blocks(panel.T)]

@@ -8,7 +8,7 @@ import numpy as np
 from densefit.engine.formulas import across_targets, elementwise
 from densefit.engine.kernel import Op
 from densefit.engine.memory import Slot, Span, aligned_zeros, round_up
-from densefit.engine.rows import deliver, flag_nonfinite
+from densefit.engine.rows import copy_transposed
 from densefit.engine.sparse import note_columns, row_set, visit_rows
 from densefit.engine.target import host
 from densefit.network import graphs
@@ -125,10 +125,7 @@ class RowProgram:
         self.stages = stages = Stages(1, chunk_size, (), architecture.dtype)
         forward = Forward(architecture, state.parameters, form, stages)
         self.feed, self.results = forward.feed, Slot(architecture.dtype)
-        self.saw_nonfinite = aligned_zeros(1, np.int64)
-        if not (form.sparse or architecture.embedding):
-            columns = Span(0, architecture.sizes[0])
-            stages.add(lambda w: [flag_nonfinite(self.saw_nonfinite, forward.inputs[0], w.own_rows, columns)])
+        self.saw_nonfinite = forward.saw_nonfinite
 
         if quantity == "outputs":
             panel, self.width = forward.outputs, layout.n_outputs
@@ -141,5 +138,5 @@ class RowProgram:
             panel = forward.panel(self.width)
             heads, means = forward.heads(forward.outputs), forward.heads(panel)
             stages.add(lambda w: [across_targets(graph, w.own_rows, layout.width, heads, means)])
-        stages.add(lambda w: [deliver(self.results, panel.T, w.own_rows, w.chunk, self.width)])
+        stages.add(lambda w: [copy_transposed(self.results, panel, Span(0, self.width), w.own_rows, w.chunk)])
         (self.op,) = stages.finish(chunk_size)
