@@ -174,6 +174,18 @@ def test_persisted_partitions_train_on_the_workers_that_hold_them(client, monkey
     assert layouts[0].targets == [[1], [0]]
 
 
+def test_partitions_may_be_empty_or_differ_in_their_levels_and_gaps(client):
+    rows = TRAIN.sort_values("town").reset_index(drop=True)
+    rows["day"] = pd.Timestamp("2024-01-01", tz="UTC") + pd.to_timedelta(rows.index % 50, "D")
+    rows["rooms"] = pd.Series(rows.index % 4, dtype="Int64").mask(rows.index < 2000)
+    rows["note"] = pd.Series(np.where(rows.index % 2, "odd", "even"), dtype=object).mask(rows.index < 2000)
+    frame = dd.from_pandas(rows, chunksize=1000).astype({"town": "category"})
+    frame = frame[frame.index.to_series() // 1000 != 3]
+    model = fit(DaskRegressor(**SOUND, client=client), frame)
+    assert model.model_.notes["n_rows"] == 7000
+    assert model.score(rows, rows["y"]) > 0.93
+
+
 def test_exposure_groups_and_validation_rows(client):
     years = np.random.default_rng(0).uniform(0.2, 3, len(TRAIN))
     counts = np.random.default_rng(1).poisson(years * np.exp(TRAIN["a"] / 2))

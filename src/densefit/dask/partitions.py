@@ -103,12 +103,12 @@ def _delayed(name: str, values: Any, X: Any) -> list[Any]:
         raise TypeError(f"{name} must be a Dask DataFrame, Series or array, got {type(values).__name__}")
     if name == "X" and values.ndim != 2:
         raise ValueError(f"X must be a table of rows and columns, got {values.ndim} dimension(s)")
-    if not isinstance(values, da.Array):
-        # Optimised apart, X and y would be cut at different rows, and each would get a shuffle of its own.
-        return values.to_delayed(optimize_graph=False)
-    if isinstance(X, da.Array) and values.shape[0] == X.shape[0]:
-        values = values.rechunk({0: X.chunks[0]})
-    return _whole_rows(values).to_delayed().ravel().tolist()
+    if isinstance(values, da.Array):
+        is_aligned = isinstance(X, da.Array) and values.shape[0] == X.shape[0]
+        values = _whole_rows(values.rechunk({0: X.chunks[0]}) if is_aligned else values)
+    # Optimised apart, X and y would be cut at different rows, and each would get a shuffle of its own.
+    pieces = values.to_delayed(optimize_graph=False)
+    return pieces.ravel().tolist() if isinstance(values, da.Array) else pieces
 
 
 def collect(client: Any, *columns: Any) -> list[Any]:
