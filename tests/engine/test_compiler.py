@@ -82,6 +82,11 @@ state = Network([5, 9, 9, 3], "gelu", "categorical").state
 state.keep_moments(Adam().moments)
 names = ("scale", "layer.rate", *Adam().coefficients(1))
 TrainingProgram(state, StepForm(Form(labels=True), 32, 2, names, Adam, Adam().moments))
+import numpy as np
+from densefit.network.embedding import Embedding
+one, lanes = np.ones(1, np.int64), np.ones((2, 4), np.float32)
+embedding = Embedding(one, one, one, lanes[0, :1], one, one, lanes)
+TrainingProgram(Network([2, 1], embedding=embedding).state, StepForm(Form(), 32, 1))
 print(len(objects) > 8, {code[18] for code in objects})
 """
     elf_machine_of_arm = 183

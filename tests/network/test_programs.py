@@ -313,3 +313,14 @@ def test_a_row_gets_the_same_bits_alone_and_in_a_table(n_outputs):
     X, _ = problem(net.sizes, 300)
     for rows in (slice(5, 6), slice(280, 296)):
         np.testing.assert_array_equal(net.predict(X[rows]), net.predict(X)[rows])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_curves_with_any_number_of_knots_match_numpy(dtype):
+    rng, counts, none = np.random.default_rng(0), np.arange(1, 256), np.zeros(0, np.int64)
+    knots = np.concatenate([np.sort(rng.choice(300, count, replace=False)) for count in counts]).astype(dtype)
+    embedding = Embedding(none, 0 * counts, counts, knots, none, none, np.full((2, 4), 0.5, dtype))
+    net = Network([1, 3], random_state=0, dtype=dtype, embedding=embedding)
+    net.state.parameters.curves[:] = rng.normal(size=net.state.parameters.curves.shape)
+    X = np.append(np.arange(-1, 301, 0.5), [np.nan, np.inf, -np.inf])[:, None]
+    assert_close([net.forward(X)], [net.trace(X, np.zeros((len(X), 3))).z[-1]], TOLERANCE[dtype])

@@ -177,6 +177,15 @@ class Pointer:
             self.builder, f"llvm.masked.load.{_suffix(kind)}.p0", kind, self.address, alignment, mask, zeros
         )
 
+    def gather(self, offsets: Value, mask: Value) -> Value:
+        """The elements at a vector of offsets; lanes outside the mask are not touched, and read as zero."""
+        kind, places = vector_type(self.dtype, offsets.lanes), (self + offsets).address
+        # llvmlite does not know that a vector of offsets gives a vector of addresses.
+        places.type = places.ir.type = ir.VectorType(POINTER, offsets.lanes)
+        alignment, zeros = self.address.wrap(INT32(self.dtype.itemsize)), self.address.wrap(kind(None))
+        name = f"llvm.masked.gather.{_suffix(kind)}.v{offsets.lanes}p0"
+        return call(self.builder, name, kind, places, alignment, mask, zeros)
+
     def store(self, value: Value, mask: Value | None = None) -> None:
         if mask is None:
             self.builder.store(value.ir, self.address.ir, align=self.dtype.itemsize)

@@ -7,22 +7,21 @@ stands for a missing value.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from llvmlite import ir
 
-from densefit.engine.code import Code, Pointer, Value, Variable
+from densefit.engine.code import Code, Pointer, Value, Variable, call
 from densefit.engine.kernel import Matrix, Range, kernel
-from densefit.engine.rows import table_row
+from densefit.engine.memory import aligned_matrix
+from densefit.engine.target import host, lanes_of
 
 SLOT_WIDTH = 4
-KNOT_GROUP = 16
-"""Knots are searched sixteen at a time, in two rounds."""
-MAX_KNOTS = KNOT_GROUP**2 - 1
-
-
-def _count_at_most(vector: Value, x: Value) -> Value:
-    return (vector <= x).bitcast(ir.IntType(KNOT_GROUP)).intrinsic("ctpop").astype(np.int64)
+TREE_LEVELS = 8
+MAX_KNOTS = 2**TREE_LEVELS - 1
+_SLOTS_AT_ONCE = 8
+"""Few enough for their tables to stay in L1, yet enough to space out the uses of one table row."""
+_SHUFFLES = {8: "llvm.x86.avx2.permps", 16: "llvm.x86.avx512.permvar.sf.512"}
 
 
 def _row(table: Matrix, index: Value) -> Pointer:
@@ -34,47 +33,102 @@ def _slots(code: Code, layout: Matrix, n_slots: Value) -> Iterator[tuple[Value, 
         yield slot, *(layout.at(slot, field).load() for field in range(3))
 
 
+def search_trees(knots: np.ndarray, firsts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each slot: its first knot, then a binary tree of the others, level by level, and then its last."""
+    nodes = np.arange(1, 2**TREE_LEVELS)
+    level = np.frexp(nodes)[1] - 1
+    n_levels = np.frexp(counts - 1)[1][:, None]
+    ranks = np.ldexp(2 * (nodes - 2**level) + 1, n_levels - level - 1).astype(np.int64)
+    trees = aligned_matrix(len(counts), 2**TREE_LEVELS + 1, knots.dtype)
+    trees[:, 1:-1] = np.where(
+        ranks < counts[:, None], knots.take(firsts[:, None] + ranks, mode="clip"), np.inf
+    )
+    trees[:, 0], trees[:, -1] = knots[firsts], knots[firsts + counts - 1]
+    return trees
+
+
+def _clamped(x: Value, lowest: Value, highest: Value) -> Value:
+    """A NaN lands on the lowest value too, so that no index can leave the table."""
+    return (x > lowest).choose(x, x.like(lowest)).minimum(highest)
+
+
 @kernel
-def look_up(
+def find(
     code: Code,
-    into: Matrix,
     found: list[Matrix],
     features: Matrix,
     order: Matrix,
-    table: Matrix,
     layout: Matrix,
     n_slots: Value,
-    search: list[Matrix],
+    trees: Matrix | None,
     rows: Range,
 ) -> None:
-    """Fill each slot's columns of `into`, and note (i, f) in `found[:][row, slot]` for the backward pass.
-
-    For numbers, `search` holds every sixteenth knot by slot, then knots and inverse gaps by table row.
-    """
+    """Write i to `found[0][slot, row]`; and for numbers, which have search `trees`, f to `found[1]`."""
+    lanes = lanes_of(features.dtype)
     for slot, column, first, count in _slots(code, layout, n_slots):
-        if search:
-            coarse, knots, inverse_gaps = search[0].row(slot).load(KNOT_GROUP), search[1].base, search[2].base
-            lowest, highest = (knots + first).load(), (knots + (first + count - 1)).load()
-        else:
-            highest = (count - 1).astype(table.dtype)
-            lowest = highest.like(0)
-        with code.loop(rows.start, rows.stop) as row:
-            raw = (features.row(table_row(order, row)) + column).load()
-            # Written so that a NaN lands on the lowest value too: no index can leave the table.
-            x = (raw > lowest).choose(raw, lowest).minimum(highest)
-            if search:
-                group = first + (_count_at_most(coarse, x) - 1) * KNOT_GROUP
-                knot = group + _count_at_most((knots + group).load(KNOT_GROUP), x) - 1
-                fraction = (x - (knots + knot).load()) * (inverse_gaps + knot).load()
-                index = (raw == raw).choose(knot, first + count)
-                below, above = (_row(table, index + i).load(SLOT_WIDTH) for i in (0, 1))
-                value = below + (above - below) * fraction
-                (found[1].row(row) + slot).store(fraction)
+        with code.loop(rows.start, rows.stop, lanes) as row:
+            mask = code.first_lanes(rows.stop - row, lanes)
+            starts = (order.base + row).load(lanes).astype(np.int64) * features.row_stride
+            raw = (features.base + column).gather(starts, mask)
+            if trees is None:
+                highest = (count - 1).astype(features.dtype)
+                index = _clamped(raw, highest.like(0), highest).astype(np.int32)
             else:
-                index = first + x.astype(np.int64)
-                value = _row(table, index).load(SLOT_WIDTH)
-            (into.row(row) + slot * SLOT_WIDTH).store(value)
-            (found[0].row(row) + slot).store(index.astype(np.int32))
+                index, fraction = _descend(code, trees.row(slot), count, raw)
+                index = (raw == raw).choose(index, count.astype(np.int32))
+                (found[1].row(slot) + row).store(fraction, mask)
+            (found[0].row(slot) + row).store(index + first.astype(np.int32), mask)
+
+
+def _descend(code: Code, tree: Pointer, count: Value, raw: Value) -> tuple[Value, Value]:
+    x = _clamped(raw, tree.load(), (tree + 2**TREE_LEVELS).load())
+    index = Variable(code.constant(0, np.int32, x.lanes))
+    below, above = Variable(x.like(tree.load())), Variable(x.like(np.inf))
+    for n_nodes in (2**level for level in range(TREE_LEVELS)):
+        with code.when(count > n_nodes):
+            knot = take(tree + n_nodes, n_nodes, index.value)
+            is_past = knot <= x
+            below.value, above.value = is_past.choose(knot, below.value), is_past.choose(above.value, knot)
+            index.value = 2 * index.value + is_past.astype(np.int32)
+    return index.value, (x - below.value) / (above.value - below.value)
+
+
+def take(table: Pointer, size: int, index: Value) -> Value:
+    """`table[index]` for a table whose size is a power of two. Shuffles are much faster than a gather."""
+    lanes = index.lanes
+    shuffle = _SHUFFLES.get(lanes) if table.dtype == np.float32 and host().has("avx2") else None
+    if size == 1:
+        return table.load().splat(lanes)
+    if not shuffle:
+        return table.gather(index.astype(np.int64), index == index)
+    if size > lanes:
+        half = size // 2
+        return (index & half == 0).choose(take(table, half, index), take(table + half, half, index))
+    vector = table.load(lanes)
+    return call(table.builder, shuffle, vector.type, vector, index)
+
+
+def _found(code: Code, found: list[Matrix], n_slots: Value, rows: Range) -> Iterator[tuple[Any, ...]]:
+    """Loop over (row, first input of a slot, i, f); f is None for categories."""
+    with (
+        code.loop(0, n_slots, _SLOTS_AT_ONCE) as first,
+        code.loop(rows.start, rows.stop) as row,
+        code.loop(first, (first + _SLOTS_AT_ONCE).minimum(n_slots)) as slot,
+    ):
+        index, *fraction = ((each.row(slot) + row).load() for each in found)
+        yield row, slot * SLOT_WIDTH, index.astype(np.int64), fraction[0] if fraction else None
+
+
+@kernel
+def look_up(
+    code: Code, into: Matrix, table: Matrix, found: list[Matrix], n_slots: Value, rows: Range
+) -> None:
+    """Fill each slot's columns of `into`."""
+    for row, column, index, fraction in _found(code, found, n_slots, rows):
+        value = _row(table, index).load(SLOT_WIDTH)
+        if fraction is not None:
+            value = value + (_row(table, index + 1).load(SLOT_WIDTH) - value) * fraction
+        (into.row(row) + column).store(value)
 
 
 @kernel
@@ -82,12 +136,11 @@ def scatter(
     code: Code, table_gradient: Matrix, gradient: Matrix, found: list[Matrix], n_slots: Value, rows: Range
 ) -> None:
     """Add the gradient of each slot's columns to the table rows that it read."""
-    with code.loop(rows.start, rows.stop) as row, code.loop(0, n_slots) as slot:
-        shares = [(gradient.row(row) + slot * SLOT_WIDTH).load(SLOT_WIDTH)]
-        if len(found) > 1:
-            upper = shares[0] * (found[1].row(row) + slot).load()
+    for row, column, index, fraction in _found(code, found, n_slots, rows):
+        shares = [(gradient.row(row) + column).load(SLOT_WIDTH)]
+        if fraction is not None:
+            upper = shares[0] * fraction
             shares = [shares[0] - upper, upper]
-        index = (found[0].row(row) + slot).load().astype(np.int64)
         for i, share in enumerate(shares):
             place = _row(table_gradient, index + i)
             place.store(place.load(SLOT_WIDTH) + share)

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from densefit.engine.lookup import KNOT_GROUP, MAX_KNOTS, SLOT_WIDTH
+from densefit.engine.lookup import MAX_KNOTS, SLOT_WIDTH, search_trees
+
+_TABLE_GROUP = 16
 
 
 class Search(NamedTuple):
-    """Knots arranged for the lookup kernel."""
+    """Knots, and one over the gap to the next, by table row."""
 
-    coarse: np.ndarray
     knots: np.ndarray
     inverse_gaps: np.ndarray
 
@@ -88,7 +89,7 @@ class Embedding:
 
     @cached_property
     def curves(self) -> Slots:
-        sizes = (self.knot_counts // KNOT_GROUP + 1) * KNOT_GROUP
+        sizes = (self.knot_counts // _TABLE_GROUP + 1) * _TABLE_GROUP
         return _slots(self.curve_columns, self.knot_counts, sizes, len(self.direct))
 
     @cached_property
@@ -108,9 +109,11 @@ class Embedding:
         knots[rows] = self.knots
         inverse_gaps = np.zeros_like(knots)
         inverse_gaps[rows] = 1 / (knots[rows + 1] - self.knots)
-        heads = KNOT_GROUP * np.arange(KNOT_GROUP)
-        coarse = knots[np.where(heads < self.knot_counts[:, None], firsts[:, None] + heads, -1)]
-        return Search(coarse, knots, inverse_gaps)
+        return Search(knots, inverse_gaps)
+
+    @cached_property
+    def trees(self) -> np.ndarray:
+        return search_trees(self.knots, np.cumsum(self.knot_counts) - self.knot_counts, self.knot_counts)
 
     def curve_values(self, steps: np.ndarray) -> np.ndarray:
         """The curves at their knots, by table row."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from densefit.engine.formulas import across_targets, elementwise
 from densefit.engine.kernel import Op
-from densefit.engine.lookup import look_up, sum_steps
+from densefit.engine.lookup import find, look_up, sum_steps
 from densefit.engine.memory import Slot, Span, aligned_matrix, aligned_zeros, round_up
 from densefit.engine.product import product, product_transposed
 from densefit.engine.random import Noise, choose_rows
@@ -83,8 +83,8 @@ class Forward:
                 len(architecture.embedding.knot_counts),
                 len(architecture.embedding.level_counts),
             )
-            self.found_knots = [aligned_matrix(stages.chunk_size, n_curves, np.int32), self.buffer(n_curves)]
-            self.found_levels = [aligned_matrix(stages.chunk_size, n_levels, np.int32)]
+            self.found_knots = [aligned_matrix(n_curves, stages.chunk_size, np.int32), self.panel(n_curves)]
+            self.found_levels = [aligned_matrix(n_levels, stages.chunk_size, np.int32)]
             stages.add(self._embed)
         elif not form.sparse:
             stages.add(self._gather)
@@ -130,12 +130,13 @@ class Forward:
             len(embedding.curves.layout),
             embedding.lanes,
         )
-        for slots, found, table, search in (
-            (embedding.curves, self.found_knots, curves, list(embedding.search)),
-            (embedding.levels, self.found_levels, self.parameters.levels, []),
+        for slots, found, table, trees in (
+            (embedding.curves, self.found_knots, curves, embedding.trees),
+            (embedding.levels, self.found_levels, self.parameters.levels, None),
         ):
             into, n_slots = self.embedded[:, slots.inputs], len(slots.layout)
-            yield look_up(into, found, self.feed.X, self.order, table, slots.layout, n_slots, search, rows)
+            yield find(found, self.feed.X, self.order, slots.layout, n_slots, trees, rows)
+            yield look_up(into, table, found, n_slots, rows)
         gated: list = [self.embedded, by_column(self.parameters.gates)]
         yield elementwise(graphs.MULTIPLY, rows, Span(0, embedding.width), gated, [self.inputs[0]])
 
