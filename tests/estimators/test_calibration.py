@@ -199,6 +199,14 @@ def test_totals_and_intervals_follow_the_exposure(name):
     assert not model.predict_dist(unexposed).std().any()
 
 
+def test_a_long_table_is_predicted_in_blocks_with_the_same_result(monkeypatch):
+    X, y = policies(100, 0)
+    model = Regressor(exposure="years", **QUICK).fit(X, y)
+    monkeypatch.setattr("densefit.model.model._BLOCK_OUTPUTS", 150)
+    np.testing.assert_array_equal(model.predict_interval(X), model.predict_dist(X).interval())
+    assert model.predict_quantiles(X[:0], LEVELS).shape == (0, len(LEVELS))
+
+
 def test_exposure_errors_say_what_to_do():
     X, y = policies(100, 0)
     model = Regressor(exposure="years", **QUICK).fit(X, y)

@@ -99,11 +99,13 @@ class Regressor(RegressorMixin, Estimator):
 
     def predict_quantiles(self, X: Any, levels: Any) -> np.ndarray:
         """Shaped (n_rows, n_levels), or (n_rows, n_targets, n_levels) for several targets."""
-        return self.predict_dist(X).quantiles(levels)
+        blocks = self._fitted.distribution_blocks(X, self.n_jobs)
+        return np.concatenate([block.quantiles(levels) for block in blocks])
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Central intervals, shaped (n_rows, 2), or (n_rows, n_targets, 2) with coverage per target."""
-        return self.predict_dist(X).interval(coverage)
+        blocks = self._fitted.distribution_blocks(X, self.n_jobs)
+        return np.concatenate([block.interval(coverage) for block in blocks])
 
     @property
     def likelihood_(self) -> Likelihood:

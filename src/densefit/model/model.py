@@ -1,6 +1,6 @@
 """Column encoding, members and the target's units: everything between a raw table and a prediction."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,8 @@ from densefit.model.sets import SetBars
 from densefit.model.targets import Classes, Quantities, Target, target_from_state, target_to_state
 from densefit.network import Network, saving
 from densefit.network.dataset import as_features, require
+
+_BLOCK_OUTPUTS = 2**20
 
 
 def encode_features(encoder: Encoder, X: Any, dtype: Any) -> Any:
@@ -81,6 +83,15 @@ class Model:
 
     def distribution(self, X: Any, n_jobs: int | None = None) -> Distribution:
         return self.distribution_of(self.outputs(self.features(X), n_jobs), self.exposure_of(X))
+
+    def distribution_blocks(self, X: Any, n_jobs: int | None = None) -> Iterator[Distribution]:
+        """`distribution` for some rows at a time, since the members' parameters are many times its size."""
+        features, exposure = self.features(X), self.exposure_of(X)
+        height = 1 + _BLOCK_OUTPUTS // (len(self.members) * self.members[0].architecture.layout.n_outputs)
+        for top in range(0, max(features.shape[0], 1), height):
+            rows = slice(top, top + height)
+            outputs = self.outputs(features[rows], n_jobs)
+            yield self.distribution_of(outputs, None if exposure is None else exposure[rows])
 
     def member_distributions(self, outputs: np.ndarray, exposure: np.ndarray | None) -> Distribution:
         """Each member's own, in the networks' units."""
