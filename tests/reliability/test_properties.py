@@ -16,8 +16,7 @@ from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
 from densefit import SGD, Classifier, Network, Regressor
-from densefit.engine.memory import Span, aligned_matrix
-from densefit.engine.rows import gather
+from densefit.engine.memory import aligned_matrix
 from densefit.engine.target import host
 from densefit.engine.threads import Team
 from densefit.network.dataset import prepare
@@ -135,8 +134,7 @@ def assert_close(got, expected, precision):
 def test_the_guards_notice_one_value_too_many(guarded):
     def write_past_the_end():
         with guarded():
-            into, table = aligned_matrix(1, 16, np.float32), aligned_matrix(1, 17, np.float32)
-            gather(into, table, np.zeros(1, np.int32), Span(0, 1), Span(0, 17)).run()
+            np.lib.stride_tricks.as_strided(aligned_matrix(1, 16, np.float32)[0], (17,))[16] = 0
 
     with pytest.raises(AssertionError, match="a guard was hit"):
         write_past_the_end()

@@ -28,6 +28,8 @@ def build_member(problem: Problem, recipe: Recipe, rows: np.ndarray, seed: int) 
         _start_levels(embedding, parameters.levels, np.random.default_rng([seed, 1]))
         for (_, first, count), curve in zip(embedding.curves.layout, curves, strict=True):
             parameters.curves[first : first + count] = _steps_to(curve.values, *embedding.lanes)
+            if count == 1:  # All that it tells is a gap, so it starts as a flag for one.
+                parameters.curves[first + 1, 0] = 1 / embedding.lanes[1, 0]
     return member
 
 
