@@ -80,17 +80,18 @@ class Fit(NamedTuple):
     seconds: float
     error: float
     peak_bytes: float = 0.0
+    recipe: object = None
     rounds: Rounds | None = None
 
 
-def fit_locally(folder, streams, classes=False):
+def fit_locally(folder, streams, classes=False, recipe="auto"):
     estimator = Classifier if classes else Regressor
     fit_table(estimator(epochs=1, n_members=2), make_rows(WARM_UP_ROWS, WARM_UP_SEED, classes))
-    model, start = estimator(random_state=0, verbose=False), time.perf_counter()
+    model, start = estimator(recipe=recipe, random_state=0, verbose=False), time.perf_counter()
     model.fit_files(folder, "y") if streams else fit_table(model, pq.read_table(folder))
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Fit(seconds, error_on_new_rows(model), peak)
+    return Fit(seconds, error_on_new_rows(model), peak, model.recipes_[0])
 
 
 def fit_on_cluster(folder, n_workers):
@@ -163,8 +164,11 @@ def compare_streaming(root, sizes):
     in_memory = alone(fit_locally, tables[0], False)
     by_target = alone(fit_locally, alone(write_table, root / "sorted", sizes[0], by_target=True), True)
     streamed = [alone(fit_locally, table, True) for table in tables]
+    # By default a fit in memory also tries several recipes, which would flatter the stream's throughput.
+    same_work = alone(fit_locally, tables[0], False, recipe=streamed[0].recipe)
     fits = [
         ("in memory", sizes[0], in_memory),
+        ("in memory, with the stream's recipe", sizes[0], same_work),
         ("streamed, sorted by target", sizes[0], by_target),
         *(("streamed", n_rows, fit) for n_rows, fit in zip(sizes, streamed, strict=True)),
     ]
@@ -173,7 +177,7 @@ def compare_streaming(root, sizes):
         ["fit", "rows", "seconds", "µs per row", "peak GB", "test RMSE"],
         [
             [name, f"{n:,}", f"{s:.1f}", f"{1e6 * s / n:.2f}", f"{peak / 1e9:.2f}", f"{error:.4f}"]
-            for name, n, (s, error, peak, _) in fits
+            for name, n, (s, error, peak, *_) in fits
         ],
     )
     first, last, span = streamed[0], streamed[-1], f"{sizes[0]:,} to {sizes[-1]:,} rows"
@@ -181,7 +185,9 @@ def compare_streaming(root, sizes):
         target(f"peak memory, {span}", last.peak_bytes / first.peak_bytes, high=1.5),
         target("largest peak", max(fit.peak_bytes for fit in streamed) / 1e9, high=1.5, layout="{:.2f} GB"),
         target(f"time per row, {span}", last.seconds / sizes[-1] / (first.seconds / sizes[0]), high=1.1),
-        target("streamed throughput against in memory", in_memory.seconds / first.seconds, low=0.7),
+        target(
+            "streamed throughput against the same work in memory", same_work.seconds / first.seconds, low=0.7
+        ),
         error_target("streamed error against in memory", first, in_memory),
         error_target("streamed and sorted error against in memory", by_target, in_memory),
     ]
@@ -216,7 +222,7 @@ def show_rounds(rounds, n_workers):
     rows = [
         ["rounds", f"{rounds.count}"],
         ["parameters of all members", f"{rounds.n_parameters:,}"],
-        ["those and two moments, in float32", f"{12 * rounds.n_parameters / 1e6:.2f} MB"],
+        ["those, their average and two moments, in float32", f"{16 * rounds.n_parameters / 1e6:.2f} MB"],
         ["traffic per round and worker, over all links", f"{per_worker / 1e6:.2f} MB"],
         ["training per round", f"{1e3 * rounds.task_seconds:.0f} ms"],
         ["the rest of a round, per worker", f"{1e3 * handling:.1f} ms"],
