@@ -153,7 +153,7 @@ def continue_members(model: Model, recipes: list[Recipe], data: Dataset, n_jobs:
     try:
         for member, recipe in zip(model.members, recipes, strict=True):
             settings = recipe.settings(len(data), continuing=True)
-            with member.trainer.team(data, settings, n_jobs) as team:
+            with member.trainer.team(data, settings, n_jobs, n_epochs=1) as team:
                 list(member.trainer.epochs(data, settings, 1, team))
             # No loss has seen the last step, and on standardised columns no sound weight is this large.
             if not np.abs(member.state.parameters.flat).max() < 1e3:

@@ -100,6 +100,9 @@ def refuse_nonfinite(name: str, values: Any) -> None:
     """Raise, naming the first NaN or infinity, if a contiguous array or a sparse matrix holds one."""
     dense = isinstance(values, np.ndarray)
     flat = (values if dense else values.data).reshape(1, -1)
+    # NumPy is quicker to start, and the kernel needs no temporary array.
+    if flat.size <= 2**16 and np.isfinite(flat).all():
+        return
     flag = aligned_zeros(1, np.int64)
     flag_nonfinite(flag, flat, Span(0, 1), Span(0, flat.size)).run()
     if not flag[0]:
