@@ -235,7 +235,7 @@ def show_rounds(rounds, n_workers):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rows", type=int, nargs="+", default=[2_000_000, 20_000_000], help="to stream")
+    parser.add_argument("--rows", type=int, nargs=2, default=[2_000_000, 20_000_000], help="to stream")
     parser.add_argument("--cluster-rows", type=int, default=2_000_000)
     parser.add_argument("--only", choices=["streaming", "dask"])
     options, targets = parser.parse_args(), []
