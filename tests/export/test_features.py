@@ -84,7 +84,7 @@ def test_a_model_without_features(exposure, export):
 def test_a_column_adds_one_node(export):
     def n_nodes(width):
         cells = np.random.default_rng(0).integers(0, 3, (60, width))
-        model = Regressor(categorical=range(0, width, 2), recipe="sharp", **QUICK).fit(cells, cells[:, 0])
+        model = Regressor(categorical=range(0, width, 2), recipe="detailed", **QUICK).fit(cells, cells[:, 0])
         return len(onnx.load(export(model).path).graph.node)
 
     assert n_nodes(104) - n_nodes(4) == 100

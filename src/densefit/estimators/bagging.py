@@ -45,11 +45,10 @@ def cross_validated(
         folds = random_folds(problem.usable_rows, count, least_folds, problem.strata, groups, seed)
         return [Trial(fold.train, problem.data.subset(fold.held)) for fold in folds]
 
-    # A small table has too few rows in one fold to tell recipes apart.
-    n_trials = min(
-        math.ceil(_JUDGING_TABLE_ROWS / len(problem.usable_rows)), _TRIAL_FOLDS, -(-n_members // 2)
-    )
-    trials = split(n_trials, _TRIAL_FOLDS, seed + 1)
+    # One fold of a small table has too few rows to tell recipes apart, and all folds of a tiny one do too.
+    n_rows = len(problem.usable_rows)
+    n_trials = math.ceil(min(_JUDGING_TABLE_ROWS / max(n_rows, 1), n_rows / 60, n_members / 2, _TRIAL_FOLDS))
+    trials = split(max(n_trials, 1), _TRIAL_FOLDS, seed + 1)
     folds = split(n_members, _LEAST_FOLDS, seed)
     with crew.expect(n_trial_runs(recipes, trials) + n_members):
         chosen = choose(problem, recipes, trials, n_members, seed, crew)

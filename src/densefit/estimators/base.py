@@ -71,8 +71,8 @@ class Estimator(BaseEstimator, ABC):
         plain = not any(recipe.embed for recipe in candidates(self.recipe))
         return Encoder.fit(X, categorical=self.categorical, exclude=not_features, plain=plain)
 
-    def _candidates(self) -> list[Recipe]:
-        return candidates(self.recipe, hidden=self.hidden, epochs=self.epochs)
+    def _candidates(self, has_numbers: bool = True) -> list[Recipe]:
+        return candidates(self.recipe, has_numbers, hidden=self.hidden, epochs=self.epochs)
 
     def _recipes(self, n_rows: int) -> list[Recipe]:
         return [recipe.sized(n_rows) for recipe in self._candidates()]
@@ -176,10 +176,8 @@ class Estimator(BaseEstimator, ABC):
     ) -> tuple[str, bagging.Bag]:
         """Returns which rows were held out, as `Scores.source` names them, and the members."""
         rows, seed = problem.usable_rows, self._seed(crew)
-        recipes, n_members = self._candidates(), self._n_members(len(rows))
-        if problem.data.form.sparse or not len(problem.curved):
-            # Without curves, the candidates between these two differ in little.
-            recipes = recipes[:: max(len(recipes) - 1, 1)]
+        recipes = self._candidates(has_numbers=not problem.data.form.sparse and len(problem.curved) > 0)
+        n_members = self._n_members(len(rows))
         if validation is not None:
             trial = Trial(rows, validation)
             return "validation", bagging.validated(problem, recipes, trial, n_members, seed, crew)

@@ -27,7 +27,8 @@ class Classifier(ClassifierMixin, Estimator):
         ordered: Whether rows are in time order. If so, the latest fifth stops, scores and calibrates the
             fit, and the members are then trained again on all rows.
         recipe: "auto" chooses among tuned recipes by held-out loss. "plain" is one ordinary network on
-            standardised, one-hot columns. A dict changes settings of "auto"; a `Recipe` is used as it is.
+            standardised, one-hot columns. A dict changes settings of "auto". A `Recipe`, a tuned
+            recipe's name, or a list of those, takes the place of the tuned ones.
         hidden: Widths of the hidden layers, in place of the recipe's.
         epochs: Passes over the table, in place of the recipe's.
         n_members: How many networks are averaged. By default it depends on the table's size.

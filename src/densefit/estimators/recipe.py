@@ -5,8 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import numpy as np
+
+from densefit.engine.lookup import MAX_KNOTS, SLOT_WIDTH
 from densefit.network.settings import Pace, Settings, check_count
-from densefit.optimizers import AdamW
+from densefit.optimizers import AdamW, check_range
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,21 @@ class Recipe:
     gain: tuple[float, ...] = (0.3, 0.3, 0.5, 0.5)
     curve_rate: float = 0.15
     """The curves' learning rate, relative to the layers'."""
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch_size"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
+        for name in ("n_quantiles", "n_splits"):
+            check_count(name, getattr(self, name), low=0)
+        for name in ("gate_penalty", "steps", "curve_rate"):
+            check_range(name, getattr(self, name))
+        if self.n_quantiles + 2 * self.n_splits > MAX_KNOTS:
+            raise ValueError(f"n_quantiles plus twice n_splits must be at most {MAX_KNOTS}")
+        for name, low, high in (("waves", 0, 100), ("carry", 0, 1), ("gain", 0.001, 1)):
+            values = getattr(self, name)
+            if np.shape(values) != (SLOT_WIDTH,) or not all(low <= value <= high for value in values):
+                raise ValueError(f"{name} must be {SLOT_WIDTH} numbers from {low} to {high}; got {values!r}")
 
     def sized(self, n_rows: int, length: float = 1.0) -> "Recipe":
         """With every choice filled in. Unless `epochs` is set, it trains `length` times as long as usual."""
@@ -95,29 +113,35 @@ CANDIDATES = {
     "straight": Recipe(
         n_quantiles=0, activation="silu", learning_rate=0.02, weight_decay=0.1, gate_penalty=0.15
     ),
+    "cautious": Recipe(n_quantiles=0, weight_decay=1.0, dropout=0.1, gate_penalty=1.0),
 }
 """The first is the safest where there is no choosing."""
 
 
-def candidates(choice: Any, **overrides: Any) -> list[Recipe]:
+def candidates(choice: Any, has_numbers: bool = True, **overrides: Any) -> list[Recipe]:
     """The recipes to choose among, for an estimator's `recipe` argument and its other overrides."""
-    named = {"plain": PLAIN, **CANDIDATES}
     changes = {name: value for name, value in overrides.items() if value is not None}
     if isinstance(choice, Mapping):
         known = [field.name for field in fields(Recipe)]
         for name in choice.keys() - known:
             raise ValueError(f"recipe has no setting {name!r}; it has {', '.join(known)}")
         choice, changes = "auto", {**choice, **changes}
-    if isinstance(choice, Recipe):
-        recipes = [choice]
-    elif isinstance(choice, str) and choice in ("auto", *named):
-        recipes = list(CANDIDATES.values()) if choice == "auto" else [named[choice]]
-    else:
-        raise ValueError(
-            f"recipe must be a Recipe, a dict of settings, or one of auto, {', '.join(named)}; got {choice!r}"
-        )
     if isinstance(changes.get("hidden"), int):
         changes["hidden"] = (changes["hidden"],)
-    for name in changes.keys() & {"epochs", "batch_size"}:
-        check_count(name, changes[name])
-    return [replace(recipe, **changes) for recipe in recipes]
+    if isinstance(choice, str) and choice == "auto":
+        # Where no column can have curves, the other recipes differ in little.
+        choice = list(CANDIDATES) if has_numbers else ["detailed", "straight", "cautious"]
+    several = choice if isinstance(choice, list | tuple) and choice else [choice]
+    return [replace(_as_recipe(each), **changes) for each in several]
+
+
+def _as_recipe(choice: Any) -> Recipe:
+    named = {"plain": PLAIN, **CANDIDATES}
+    if isinstance(choice, Recipe):
+        return choice
+    if isinstance(choice, str) and choice in named:
+        return named[choice]
+    raise ValueError(
+        f"recipe must be 'auto', a dict of settings, or one or a list of: a Recipe, {', '.join(named)}; "
+        f"got {choice!r}"
+    )

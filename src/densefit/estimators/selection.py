@@ -67,7 +67,8 @@ def length_for(best_at: float) -> float:
 
 def chances_of_best(losses: np.ndarray) -> np.ndarray:
     """For losses shaped (n_recipes, n_rows), each recipe's chance of having the lowest mean on new rows."""
-    losses = np.nan_to_num(losses, nan=1e30, posinf=1e30, neginf=-1e30)
+    is_finite = np.isfinite(losses).all(axis=1, keepdims=True)
+    losses = np.where(is_finite, losses, 1 + 2 * np.abs(losses).max(initial=0, where=is_finite))
     covariance = np.atleast_2d(np.cov(losses - losses[0], bias=True)) * _DOUBT**2 / losses.shape[1]
     draws = np.random.default_rng(0).multivariate_normal(
         losses.mean(axis=1), covariance, 2000, check_valid="ignore"

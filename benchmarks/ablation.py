@@ -1,0 +1,72 @@
+"""What each ingredient of the default recipe is worth: error and time without it, over those with it.
+
+python benchmarks/ablation.py DATA [--seeds N ...]
+"""
+
+import argparse
+from functools import partial
+from unittest import mock
+
+import numpy as np
+import public_tables as tables
+from accuracy import fit_densefit, measure
+
+from densefit.estimators.recipe import CANDIDATES
+
+
+def patched(name, value):
+    """For an ingredient that no argument turns off."""
+
+    def fit(train):
+        with mock.patch(f"densefit.estimators.{name}", value):
+            return fit_densefit(train)
+
+    return fit
+
+
+def changed(**options):
+    return partial(fit_densefit, **options)
+
+
+ABLATIONS = {
+    "choice: `detailed` alone": changed(recipe="detailed"),
+    **{f"`{name}`": changed(recipe=[each for each in CANDIDATES if each != name]) for name in CANDIDATES},
+    "the choice of length": patched("selection.length_for", lambda best_at: 1.0),
+    "curves": changed(recipe={"n_quantiles": 0}),
+    "waves": changed(recipe={"waves": (0, 0, 0, 0)}),
+    "knots at splits": changed(recipe={"n_splits": 0}),
+    "the gates' penalty": changed(recipe={"gate_penalty": 0}),
+    "weight decay": changed(recipe={"weight_decay": 0}),
+    "weight averaging": changed(recipe={"averaging": False}),
+    "judging under a logit factor": patched("judging._LOGIT_FACTORS", [1.0]),
+    "calibration of probabilities": patched("calibration.temper", lambda model, sample: 1.0),
+    "bagging: one member": changed(n_members=1),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="the folder of public tables")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="of the splits")
+    arguments = parser.parse_args()
+    names = tables.ACCURACY_SUITE + tables.OTHER_TABLES
+    loaded = [tables.first_target(tables.load(arguments.data, name)) for name in names]
+
+    def run(fit):
+        return np.array([[measure(fit, table, seed) for seed in arguments.seeds] for table in loaded]).T
+
+    errors, seconds = run(fit_densefit)
+    print("| without | error | time | the table that loses most |\n|---|--:|--:|---|")
+    for ingredient, fit in ABLATIONS.items():
+        own_errors, own_seconds = run(fit)
+        ratios = np.exp(np.log(tables.relative(own_errors, errors)).mean(axis=0))
+        print(
+            f"| {ingredient} | {tables.geometric_mean(ratios):.3f} "
+            f"| {tables.geometric_mean(own_seconds / seconds):.2f} "
+            f"| {names[ratios.argmax()]}, {ratios.max():.2f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
