@@ -76,8 +76,12 @@ class Crew:
         with ThreadPoolExecutor(n_workers, "densefit") as pool:
             try:
                 futures = [pool.submit(start, job) for job in jobs]
-                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                    future.result()
+                # An endless wait would sleep through a Ctrl-C that came just before it, or to another thread.
+                pending = set(futures)
+                while pending:
+                    done, pending = wait(pending, 0.1, FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
             except BaseException:
                 self._abandoned.set()
                 raise
