@@ -28,7 +28,7 @@ def example(request, monkeypatch):
 
 def test_every_example_is_tested_and_listed():
     listing = (ROOT / "docs" / "mathematics.md").read_text("utf-8")
-    for path in (ROOT / "examples").glob("*.py"):
+    for path in set(ROOT.glob("examples/*.py")) - {ROOT / "examples" / "quickstart.py"}:  # The README's own.
         assert f"test_{path.stem}" in globals()
         assert path.name in listing
 
