@@ -39,6 +39,7 @@ ABLATIONS = {
     "weight decay": changed(recipe={"weight_decay": 0}),
     "weight averaging": changed(recipe={"averaging": False}),
     "judging under a logit factor": patched("judging._LOGIT_FACTORS", [1.0]),
+    "preferring late epochs": patched("members._SLACK", 0.0),
     "calibration of probabilities": patched("calibration.temper", lambda model, sample: 1.0),
     "bagging: one member": changed(n_members=1),
 }

@@ -53,4 +53,5 @@ def test_ordered_intervals_cover_the_future_where_random_folds_do_not():
         for ordered in (False, True)
     ]
     assert shares[0] < 0.8
-    assert shares[1] == pytest.approx(0.9, abs=0.04)
+    # The refit learns some of the larger noise that calibration has already allowed for, so it errs wide.
+    assert 0.86 < shares[1] < 0.98

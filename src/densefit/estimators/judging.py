@@ -26,3 +26,7 @@ def held_losses(network: Network, held: Dataset, threads: Team | int) -> np.ndar
     y = held.y[rows] == np.arange(logits.shape[1]) if held.labels else held.y[rows]
     losses = np.array([likelihood.loss(y, logits * factor).sum(axis=1) for factor in _LOGIT_FACTORS])
     return losses if held.weight is None else losses * held.weight[rows, 0]
+
+
+def best_view(views: np.ndarray) -> np.ndarray:
+    return views[views.sum(axis=1).argmin()].astype(np.float64)

@@ -1,5 +1,6 @@
 """Training one member, and keeping its best epoch."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from densefit.engine.threads import Team
 from densefit.estimators.building import build_member
 from densefit.estimators.checkpoint import Slot, digest
 from densefit.estimators.crew import Allowance
-from densefit.estimators.judging import held_losses
+from densefit.estimators.judging import best_view, held_losses
 from densefit.estimators.objectives import with_objective
 from densefit.estimators.problem import Problem
 from densefit.estimators.recipe import Recipe
@@ -20,6 +21,8 @@ from densefit.network.settings import Settings
 
 _MOST_CHECKS = 32
 _STRETCH_STEPS = 512
+_SLACK = 0.3
+"""In standard errors of the held-out loss. An ensemble gains more from a late member than an early one."""
 
 
 class Member(NamedTuple):
@@ -35,9 +38,13 @@ class Member(NamedTuple):
 class Run:
     """One member in training, with the record of its epochs and its best weights so far."""
 
-    def __init__(self, network: Network, recipe: Recipe, held: Dataset | int) -> None:
-        """`held` is the rows that choose the best epoch, or the number of epochs to keep."""
+    def __init__(self, network: Network, recipe: Recipe, held: Dataset | int, is_trial: bool = False) -> None:
+        """`held` is the rows that choose the best epoch, or the number of epochs to keep.
+
+        A trial only looks for the lowest loss, and ends once it is well past that.
+        """
         assert recipe.epochs
+        self.is_trial = is_trial
         self.network, self.recipe, self.held, self.n_epochs = network, recipe, held, recipe.epochs
         self.history, self.epoch, self.kept, self.finished = History(), 0, 0, False
         self._keepers = [BestWeights(network.state) for _ in ("all rows", "even rows", "odd rows")]
@@ -50,22 +57,28 @@ class Run:
             self.kept, self.finished = self.epoch, self.finished or self.epoch == held
         elif self.finished or (self.n_epochs - self.epoch) % every == 0:
             losses = held_losses(self.network, held, threads)
-            even, odd = (losses[:, first::2].sum(axis=1, dtype=np.float64) for first in (0, 1))
+            (total, slack), overall = _total_and_slack(losses), self._keepers[0]
             self.history.loss.append(loss)
-            self.history.val_loss.append(float(min(even + odd)) / (len(held) * held.mean_weight))
-            for keeper, totals in zip(self._keepers, (even + odd, even, odd), strict=True):
-                keeper.observe(float(totals.min()))
-            self.kept = self.kept if self._keepers[0].n_worse else self.epoch
+            self.history.val_loss.append(total / (len(held) * held.mean_weight))
+            overall.observe(total, 0.0 if self.is_trial else slack)
+            self.kept = self.kept if overall.n_worse else self.epoch
+            if self.is_trial:
+                is_late = self.epoch >= 2 * self.kept + self.n_epochs / 4
+                self.finished |= is_late and total > overall.loss + slack
+            else:
+                for first, keeper in enumerate(self._keepers[1:]):
+                    keeper.observe(*_total_and_slack(losses[:, first::2]))
 
     def member(self, settings: Settings, n_threads: int) -> Member:
         """End the run with its best weights."""
         network, held, held_outputs = self.network, self.held, np.zeros(0)
-        if not isinstance(held, int):
-            best, by_even, by_odd = self._keepers
+        best, by_even, by_odd = self._keepers
+        if not (isinstance(held, int) or self.is_trial):
             by_odd.restore()
             held_outputs = network.evaluator.rows(held, "outputs", n_threads)
             by_even.restore()
             held_outputs[1::2] = network.evaluator.rows(held, "outputs", n_threads)[1::2]
+        if not isinstance(held, int):
             best.restore()
         if not np.isfinite(network.state.parameters.flat).all():
             raise DivergenceError.at(settings)
@@ -99,6 +112,13 @@ class Run:
         return [*trained_arrays(self.network), *(keeper.weights for keeper in self._keepers)]
 
 
+def _total_and_slack(views: np.ndarray) -> tuple[float, float]:
+    losses = best_view(views)
+    total = float(losses.sum())
+    deviations = losses - total / max(len(losses), 1)
+    return total, _SLACK * math.sqrt(np.square(deviations).sum())
+
+
 def trained_arrays(network: Network) -> list[np.ndarray]:
     """Flat views of the parameters and of the optimiser's moments."""
     state = network.state
@@ -106,14 +126,20 @@ def trained_arrays(network: Network) -> list[np.ndarray]:
 
 
 def train_member(
-    problem: Problem, recipe: Recipe, rows: np.ndarray, held: Dataset | int, seed: int, allowance: Allowance
+    problem: Problem,
+    recipe: Recipe,
+    rows: np.ndarray,
+    held: Dataset | int,
+    seed: int,
+    allowance: Allowance,
+    is_trial: bool = False,
 ) -> Member:
-    """Train on `rows`. `held` is the rows that choose the best epoch, or the number of epochs to keep."""
-    run = Run(build_member(problem, recipe, rows, seed), recipe, held)
+    """Train on `rows`. `held` and `is_trial` are as for `Run`."""
+    run = Run(build_member(problem, recipe, rows, seed), recipe, held, is_trial)
     data = with_objective(problem.data.subset(rows), run.network.likelihood)
     settings, slot = recipe.settings(len(rows)), None
     if allowance.checkpoint:
-        name = digest(recipe, rows, held if isinstance(held, int) else held.rows, seed)
+        name = digest(recipe, rows, held if isinstance(held, int) else held.rows, seed, is_trial)
         slot = allowance.checkpoint.slot(name[:16])
         if saved := slot.load():
             run.resume(saved)

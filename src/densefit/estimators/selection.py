@@ -7,7 +7,7 @@ import numpy as np
 
 from densefit.estimators.crew import Allowance, Crew
 from densefit.estimators.folds import Trial
-from densefit.estimators.judging import held_losses
+from densefit.estimators.judging import best_view, held_losses
 from densefit.estimators.members import train_member
 from densefit.estimators.problem import Problem
 from densefit.estimators.recipe import Recipe
@@ -55,9 +55,9 @@ def choose(
 
 def _try(problem: Problem, recipe: Recipe, trial: Trial, seed: int, allowance: Allowance) -> _Outcome:
     assert recipe.epochs
-    member = train_member(problem, recipe, trial.train, trial.held, seed, allowance)
-    views = held_losses(member.network, trial.held, allowance.n_threads).astype(np.float64)
-    return _Outcome(views[views.sum(axis=1).argmin()], member.kept_epochs / recipe.epochs)
+    member = train_member(problem, recipe, trial.train, trial.held, seed, allowance, is_trial=True)
+    losses = best_view(held_losses(member.network, trial.held, allowance.n_threads))
+    return _Outcome(losses, member.kept_epochs / recipe.epochs)
 
 
 def length_for(best_at: float) -> float:

@@ -33,10 +33,11 @@ class BestWeights:
         self.state, self.loss, self.n_worse = state, math.inf, 0
         self.weights = state.parameters.flat.copy()
 
-    def observe(self, loss: float) -> None:
+    def observe(self, loss: float, slack: float = 0.0) -> None:
+        """Later weights are preferred while their loss is within `slack` of the lowest."""
         self.n_worse += 1
-        if loss < self.loss:
-            self.loss, self.n_worse = loss, 0
+        if loss < self.loss + slack:
+            self.loss, self.n_worse = min(loss, self.loss), 0
             self.weights[:] = self.state.parameters.flat
 
     def restore(self) -> None:
