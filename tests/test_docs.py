@@ -1,4 +1,4 @@
-"""The manual runs as written: each page's Python blocks and `densefit` commands, in order, in an empty folder."""
+"""The manual runs as written: each page's Python blocks and commands, in order, in an empty folder."""
 
 import re
 import runpy

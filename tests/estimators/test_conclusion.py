@@ -6,6 +6,7 @@ from scipy import stats
 from sklearn import metrics
 
 from densefit import Classifier, Regressor
+from densefit.model.scores import Scores
 
 SMALL = {"hidden": 16, "epochs": 20, "n_members": 5, "random_state": 0}
 generator = np.random.default_rng(0)
@@ -48,3 +49,14 @@ def test_validation_rows_calibrate_the_intervals():
     model = Regressor(**SMALL).fit(X[PAST], Y[PAST], X_val=X[1000:2000], y_val=noisier[1000:2000])
     assert model.scores_.source == "validation"
     assert model.predict_dist(X[2000:]).covers(noisier[2000:]).mean() == pytest.approx(0.9, abs=0.035)
+
+
+def test_scores_print_as_a_table():
+    scores = Scores("latest", 1200, {"rmse": 12345.6, "mae": 0.123456}, {"rmse": 2.0}, "Mind the gap.")
+    assert str(scores).splitlines() == [
+        "Scores on the latest 1,200 rows, held out",
+        "        model   constant baseline",
+        "  rmse  12,346  2",
+        "  mae   0.1235",
+        "Caution: Mind the gap.",
+    ]

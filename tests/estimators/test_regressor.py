@@ -96,3 +96,16 @@ def test_input_gradient_is_in_the_columns_own_units():
 def test_a_wrong_target_is_named(likelihood, y, message):
     with pytest.raises(ValueError, match=message):
         Regressor(likelihood).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "advice"),
+    [
+        ("homes.csv", "price", "read_table"),
+        ([[1], [2]], "price", r"pass table\['price'\]"),
+        ([[1], [2]], ["yes", "no"], "use Classifier"),
+    ],
+)
+def test_first_mistakes_are_told_what_to_do(X, y, advice):
+    with pytest.raises((TypeError, ValueError), match=advice):
+        Regressor().fit(X, y)

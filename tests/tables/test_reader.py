@@ -30,10 +30,10 @@ def test_whole_stream_and_pieces_agree(folder, small_chunks):
     reader = TableReader(folder)
     pieces = reader.pieces()
     assert [piece.n_rows for piece in pieces] in ([5000, 4000], [3000, 2000, 3000, 1000])
-    last = reader.read_piece(pieces[-1])
+    last = list(reader.piece_batches(pieces[-1]))
     worker = pickle.loads(pickle.dumps(reader))
     others = [batch for piece in pieces[:-1] for batch in worker.piece_batches(piece, 999)]
-    assert pa.concat_tables([*others, last]).equals(TABLE)
+    assert pa.concat_tables([*others, *last]).equals(TABLE)
 
 
 def test_size_and_names_without_reading(folder):

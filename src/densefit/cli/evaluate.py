@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from densefit.cli import summary
-from densefit.cli.console import counted, remark, show
+from densefit.cli.console import remark, show
 from densefit.cli.flags import ReadingFlags, check_share
 from densefit.cli.known_rows import Known, KnownRows, Sample
 from densefit.cli.new_table import NewTable
@@ -16,7 +16,8 @@ from densefit.cli.outputs import check_outputs
 from densefit.cli.saved import Saved, open_model
 from densefit.distributions import UnavailableError
 from densefit.model import Classes
-from densefit.model.scores import COVERAGE, distribution_totals, finish_scores, score_totals
+from densefit.model.scores import COVERAGE, distribution_totals, finish_scores, in_network_units, score_totals
+from densefit.wording import counted
 
 
 def run(
@@ -77,11 +78,9 @@ class _Tally:
         self.n_censored += int(known.censored.sum())
         self.weight += float(weight.sum())
         self._weight_with_censored += float(known.weight.sum())
-        means = model.mean(known.X).reshape(len(known.y), -1)
-        if isinstance(target, Classes):
-            y, means = known.y, means[:, -target.size :]
-        else:
-            y, means = target.encode(known.y), target.encode(means)
+        y, means = known.y, in_network_units(target, model.mean(known.X).reshape(len(known.y), -1))
+        if not isinstance(target, Classes):
+            y = target.encode(y)
             self._add_spread(known)
         exposure = model.exposure_of(known.X)
         constant = self._constant if exposure is None else self._constant * exposure

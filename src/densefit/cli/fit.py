@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from densefit.cli import summary
-from densefit.cli.console import counted, listed, remark, show
+from densefit.cli.console import remark, show
 from densefit.cli.extras import require_extra
 from densefit.cli.flags import ColumnFlags, ReadingFlags, TaskFlags, TrainingFlags
 from densefit.cli.known_rows import KnownRows, Sample
@@ -19,6 +19,7 @@ from densefit.columns import raw_column
 from densefit.model import Quantities
 from densefit.tables import ReadOptions
 from densefit.tables.files import find_parts
+from densefit.wording import counted, listed
 
 _CONNECT_SECONDS = 10
 

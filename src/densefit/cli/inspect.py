@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from densefit.cli import summary
-from densefit.cli.console import aligned, listed, show
+from densefit.cli.console import show
 from densefit.cli.saved import Saved, describe_likelihood, open_model_or_network
 from densefit.model import Classes
 from densefit.network import Network
+from densefit.wording import aligned, listed
 
 
 def run(path: Path, as_json: bool) -> None:

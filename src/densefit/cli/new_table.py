@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from densefit.cli.console import counted, listed, remark
+from densefit.cli.console import remark
 from densefit.cli.flags import ReadingFlags
 from densefit.cli.header import Header
 from densefit.cli.rows import Batch
@@ -15,6 +15,7 @@ from densefit.cli.saved import Saved
 from densefit.columns import Column
 from densefit.tables import ReadOptions, TableReader
 from densefit.tables.arrays import constant
+from densefit.wording import counted, listed
 
 _BATCH_CELLS = 4_000_000
 

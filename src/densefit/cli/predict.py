@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densefit.atomic import replacing
-from densefit.cli.console import counted, remark
+from densefit.cli.console import remark
 from densefit.cli.flags import PredictionFlags, ReadingFlags, check_share, split_numbers
 from densefit.cli.new_table import NewTable
 from densefit.cli.outputs import check_outputs
@@ -21,6 +21,7 @@ from densefit.model import Classes
 from densefit.tables import write_csv
 from densefit.tables.arrays import constant, strings
 from densefit.tables.files import format_of
+from densefit.wording import counted
 
 Columns = list[tuple[str, pa.Array]]
 

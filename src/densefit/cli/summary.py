@@ -4,8 +4,10 @@ import json
 import math
 from typing import Any
 
-from densefit.cli.console import aligned, counted, with_flags
+from densefit.cli.console import with_flags
 from densefit.cli.saved import Saved
+from densefit.model.scores import Scores
+from densefit.wording import aligned
 
 _ROLES = {
     "target": "the target",
@@ -45,23 +47,10 @@ def column_lines(saved: Saved) -> list[str]:
 
 def score_lines(saved: Saved, scores: dict[str, Any]) -> list[str]:
     """`scores` has the fields of `Scores`; without a source they are for a table of the user's."""
-    source, rows = scores.get("source"), counted(scores["n_rows"], "row")
-    titles = {
-        None: f"Scores on {rows}",
-        "out-of-fold": f"Out-of-fold scores on {rows}",
-        "validation": f"Validation scores on {rows}",
-        "latest": f"Scores on the latest {rows}, held out",
-    }
-    table = [["", "model", "constant baseline" if saved.exposure is None else "constant rate baseline"]]
-    for name, score in scores["model"].items():
-        baseline = scores["baseline"].get(name)
-        table.append([name, _spell(score), "" if baseline is None else _spell(baseline)])
-    caution = [f"Caution: {with_flags(scores['caution'])}"] if scores.get("caution") else []
-    return [titles[source], *aligned(table), *caution]
-
-
-def _spell(score: float) -> str:
-    return f"{score:,.0f}" if 1000 <= abs(score) < 1e12 else f"{score:.4g}"
+    *lines, last = Scores(**{"source": "given", **scores}).lines(
+        "constant baseline" if saved.exposure is None else "constant rate baseline"
+    )
+    return [*lines, with_flags(last) if scores.get("caution") else last]
 
 
 def as_json(facts: dict[str, Any]) -> list[str]:

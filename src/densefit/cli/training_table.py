@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densefit.cli.console import counted, remark
+from densefit.cli.console import remark
 from densefit.cli.flags import ColumnFlags
 from densefit.cli.header import Header
 from densefit.cli.memory import check_fits_in_memory
@@ -20,6 +20,7 @@ from densefit.columns.cells import Cells
 from densefit.tables import ReadOptions, TableReader
 from densefit.tables.arrays import count, matches
 from densefit.tables.kinds import ARROW_TYPES
+from densefit.wording import counted
 
 _KIND_OF_TYPE = {arrow_type: kind for kind, arrow_type in ARROW_TYPES.items()}
 _ROLE_KINDS = {"weight": "number", "exposure": "number", "groups": "text", "censored": "boolean"}

@@ -1,5 +1,6 @@
 """One view of every supported table: its shape, its column names, and one column at a time."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -137,7 +138,8 @@ def _open_array(X: Any) -> Table:
     except ValueError:
         raise ValueError("X must be a table, but its rows differ in length or hold sequences.") from None
     if array.ndim == 0:
-        raise TypeError(f"X must be a data frame, an array or a list of rows, got {type(X).__name__}.")
+        hint = " densefit.read_table reads a file." if isinstance(X, str | os.PathLike) else ""
+        raise TypeError(f"X must be a data frame, an array or a list of rows, got {type(X).__name__}.{hint}")
     if array.dtype.kind in "US" and isinstance(X, list | tuple):
         array = np.array(X, object)  # Or one text column would turn the numbers into text.
     _check_matrix(array)

@@ -72,7 +72,7 @@ class Classifier(ClassifierMixin, Estimator):
         groups: Any = None,
         checkpoint: Any = None,
     ) -> Self:
-        """Train on a raw table. Each per-row argument may name a column of X, which is then no feature.
+        """Train on a raw table. Per-row arguments but `y` may name a column of X, which is then no feature.
 
         Args:
             y: One column of classes, or a column for each label.

@@ -16,6 +16,10 @@ def target_columns(y: Any, name: str = "y", known: list[str] | None = None) -> t
     """
     if y is None:
         raise ValueError(f"fitting requires {name} to be passed, but the target y is None")
+    if isinstance(y, str):
+        raise ValueError(
+            f"{name} takes values, not a name: pass table[{y!r}], and leave that column out of X"
+        )
     labels = None
     if len(getattr(y, "shape", ())) == 2:
         labels = getattr(y, "column_names", getattr(y, "columns", None))

@@ -80,7 +80,7 @@ class Regressor(RegressorMixin, Estimator):
         censored: Any = None,
         checkpoint: Any = None,
     ) -> Self:
-        """Train on a raw table. Each per-row argument may name a column of X, which is then no feature.
+        """Train on a raw table. Per-row arguments but `y` may name a column of X, which is then no feature.
 
         Args:
             X_val: With `y_val`, the rows that stop, score and calibrate the fit. All of X then trains.
@@ -154,7 +154,10 @@ class Regressor(RegressorMixin, Estimator):
 
 
 def _as_quantities(values: np.ndarray, names: list[str], likelihood: Likelihood) -> np.ndarray:
-    numbers = as_numbers("y", values, np.float64).reshape(len(values), -1)
+    try:
+        numbers = as_numbers("y", values, np.float64).reshape(len(values), -1)
+    except ValueError as error:
+        raise ValueError(f"{error}. For classes, use Classifier") from None
     supported = f"{likelihood.support} for {type(likelihood).__name__}"
     for allowed, expectation in (
         (np.isfinite, "finite, with no NaN or infinity"),

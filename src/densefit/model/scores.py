@@ -9,16 +9,23 @@ from densefit.distributions import Distribution, UnavailableError
 from densefit.likelihoods import Likelihood
 from densefit.model.checks import is_list_of, require
 from densefit.model.targets import Classes, Target
+from densefit.wording import aligned, counted, rounded
 
 NEGATIVE_LOG_LIKELIHOOD, COVERAGE = "negative log-likelihood", "90% coverage"
 _LEAST_PROBABILITY = 1e-15
+_TITLES = {
+    "given": "Scores on {}",
+    "out-of-fold": "Out-of-fold scores on {}",
+    "validation": "Validation scores on {}",
+    "latest": "Scores on the latest {}, held out",
+}
 
 
 class Scores(NamedTuple):
     """Scores by name. With several numeric targets each has its own, such as `rmse (price)`.
 
     Attributes:
-        source: Which rows were scored: "out-of-fold", "validation" or "latest".
+        source: Which rows were scored: "out-of-fold", "validation" or "latest" by a fit, or "given" later.
         n_rows: How many.
         model: The model's scores.
         baseline: Those of the best constant, or of the best constant rate given an exposure.
@@ -30,6 +37,19 @@ class Scores(NamedTuple):
     model: dict[str, float]
     baseline: dict[str, float]
     caution: str | None = None
+
+    def lines(self, baseline: str = "constant baseline") -> list[str]:
+        """A title, a table and any caution."""
+        table = [["", "model", baseline]]
+        for name, score in self.model.items():
+            table.append(
+                [name, rounded(score), rounded(self.baseline[name]) if name in self.baseline else ""]
+            )
+        caution = [f"Caution: {self.caution}"] if self.caution else []
+        return [_TITLES[self.source].format(counted(self.n_rows, "row")), *aligned(table), *caution]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
 
     def check(self) -> None:
         """Raise unless these scores, which came from a file, have the types they should."""
@@ -53,6 +73,11 @@ def score_totals(
             by_target["poisson deviance"] = _poisson_deviance(y, means) * target.scale
         losses = _by_column(target, by_target)
     return _totals(losses, weight)
+
+
+def in_network_units(target: Target, predictions: np.ndarray) -> np.ndarray:
+    """A model's means or probabilities, with a row each, as `score_totals` takes them."""
+    return predictions[:, -target.size :] if isinstance(target, Classes) else target.encode(predictions)
 
 
 def distribution_totals(
@@ -87,8 +112,8 @@ def _by_column(target: Target, by_target: dict[str, np.ndarray]) -> dict[str, np
 
 
 def _totals(losses: dict[str, np.ndarray], weight: np.ndarray) -> dict[str, float]:
-    counted = weight[:, 0] > 0
-    return {name: float(np.sum(weight[counted, 0] * loss[counted])) for name, loss in losses.items()}
+    weighty = weight[:, 0] > 0
+    return {name: float(np.sum(weight[weighty, 0] * loss[weighty])) for name, loss in losses.items()}
 
 
 def finish_scores(totals: dict[str, float], total_weight: float) -> dict[str, float]:

@@ -103,8 +103,7 @@ def gather(
             return subject.distribution(sample.encoded)
         if getattr(model, "oof_dist_", None) is None:
             raise UnavailableError("this model has no distribution for its held-out rows")
-        positions = np.cumsum(held)[sample.rows] - 1
-        return model.oof_dist_._map(lambda parameters: parameters[..., positions, :])
+        return model.oof_dist_.take(np.cumsum(held)[sample.rows] - 1)
 
     expected = predictions[sample.rows] if held_out else subject.mean(sample.encoded)
     return Evidence(

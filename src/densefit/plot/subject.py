@@ -15,7 +15,7 @@ from densefit.estimators.base import Estimator
 from densefit.estimators.inputs import target_columns
 from densefit.likelihoods import Bernoulli
 from densefit.model import Classes, Model
-from densefit.model.scores import finish_scores, score_totals
+from densefit.model.scores import finish_scores, in_network_units, score_totals
 from densefit.network import Network
 from densefit.network.architecture import Architecture
 from densefit.network.dataset import as_features, as_numbers, prepare, refuse_nonfinite
@@ -195,8 +195,9 @@ class EstimatorSubject(Subject):
     def totals(self, means: np.ndarray, y: np.ndarray, weight: np.ndarray) -> dict[str, float]:
         """`score_totals` of what `mean` gave."""
         target = self.model.target
-        means = means[:, -target.size :] if isinstance(target, Classes) else target.encode(means)
-        return score_totals(target, self.model.likelihood, y, means, weight[:, None])
+        return score_totals(
+            target, self.model.likelihood, y, in_network_units(target, means), weight[:, None]
+        )
 
     def error(self, rows: Encoded, y: np.ndarray, weight: np.ndarray, output: int) -> tuple[str, float]:
         scores = finish_scores(self.totals(self.mean(rows), y, weight), weight.sum())

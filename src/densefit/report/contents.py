@@ -26,6 +26,7 @@ from densefit.report.page import (
     table,
 )
 from densefit.report.scoring import score_rows
+from densefit.wording import listed, rounded
 
 _MOST_TARGETS, _RANKED_COLUMNS, _TRACED_COLUMNS, _NOVELTY_ROWS = 4, 15, 6, 20_000
 _MOSTLY_ZERO = 0.8  # Of rare events, single rows show nothing; only the deciles do.
@@ -76,9 +77,7 @@ class _Report:
         self.y = matching_targets(self.subject, y, len(self.weight))
         self.held_out = training and not lacks_held_out(estimator)
         self.rows = "training rows" if training else "given rows"
-        names = self.subject.model.target.names
-        others = len(names) - _MOST_TARGETS
-        self.target_names = ", ".join(names[:_MOST_TARGETS]) + f" and {others:,} more" * (others > 0)
+        self.target_names = listed(self.subject.model.target.names, _MOST_TARGETS)
 
     def summary(self) -> Markup:
         subject, n_members = self.subject, len(self.subject.members)
@@ -117,7 +116,7 @@ class _Report:
         yield table(
             ["Score", "Model", f"Baseline (a {constant})", "Better is"],
             [
-                [name, _number(value), _number(scores.baseline[name]), _better(name)]
+                [name, rounded(value), rounded(scores.baseline[name]), _better(name)]
                 for name, value in scores.model.items()
             ],
         )
@@ -244,7 +243,3 @@ class _Report:
 
 def _better(score: str) -> str:
     return "nearer 0.9" if score.startswith(COVERAGE) else "higher" if score == "accuracy" else "lower"
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:#.4g}"

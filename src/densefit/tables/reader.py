@@ -116,12 +116,8 @@ class TableReader:
                 pieces.append(Piece(path, None, sum(map(len, tables))))
         return [piece for piece in pieces if piece.n_rows]
 
-    def read_piece(self, piece: Piece) -> pa.Table:
-        """One piece, with the schema that every piece has."""
-        return pa.concat_tables(self._type_piece(piece.path, piece.row_group))
-
     def piece_batches(self, piece: Piece, batch_rows: int = 65_536) -> Iterator[pa.Table]:
-        """One piece in bounded memory, for a piece that is itself too large."""
+        """One piece in bounded memory, with the schema that every piece has."""
         return _rebatch(self._type_piece(piece.path, piece.row_group), batch_rows)
 
     def estimate_bytes(self) -> int:
