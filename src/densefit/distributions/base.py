@@ -67,10 +67,12 @@ class Distribution:
 
     @_quietly
     def mean(self) -> np.ndarray:
+        """The expected value, or the probabilities of classes."""
         return _result(self._mean())
 
     @_quietly
     def std(self) -> np.ndarray:
+        """The standard deviation."""
         return _result(np.sqrt(self._variance()))
 
     @_quietly

@@ -111,7 +111,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self._target.most_likely(self.predict_proba(X))
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Sets that hold the true class for at least that share of rows, as booleans beside `classes_`.
+        """Sets that hold the true class for about that share of rows or more, as booleans beside `classes_`.
 
         A set always holds what `predict` gives. With several labels, it holds all the true ones that often.
         """
