@@ -1,4 +1,4 @@
-"""What each ingredient of the default recipe is worth: error and time without it, over those with it.
+"""What each ingredient of the default recipe is worth: the error without it, over the error with it.
 
 python benchmarks/ablation.py DATA [--seeds N ...]
 """
@@ -48,22 +48,20 @@ ABLATIONS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the folder of public tables")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="of the splits")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[3, 4], help="of the splits")
     arguments = parser.parse_args()
     names = tables.ACCURACY_SUITE + tables.OTHER_TABLES
     loaded = [tables.first_target(tables.load(arguments.data, name)) for name in names]
 
     def run(fit):
-        return np.array([[measure(fit, table, seed) for seed in arguments.seeds] for table in loaded]).T
+        return np.array([[measure(fit, table, seed)[0] for table in loaded] for seed in arguments.seeds])
 
-    errors, seconds = run(fit_densefit)
-    print("| without | error | time | the table that loses most |\n|---|--:|--:|---|")
+    errors = run(fit_densefit)
+    print("| without | error | the table that loses most |\n|---|--:|---|")
     for ingredient, fit in ABLATIONS.items():
-        own_errors, own_seconds = run(fit)
-        ratios = np.exp(np.log(tables.relative(own_errors, errors)).mean(axis=0))
+        ratios = np.exp(np.log(tables.relative(run(fit), errors)).mean(axis=0))
         print(
             f"| {ingredient} | {tables.geometric_mean(ratios):.3f} "
-            f"| {tables.geometric_mean(own_seconds / seconds):.2f} "
             f"| {names[ratios.argmax()]}, {ratios.max():.2f} |",
             flush=True,
         )
