@@ -65,7 +65,8 @@ class Recipe:
     def sized(self, n_rows: int, length: float = 1.0) -> "Recipe":
         """With every choice filled in. Unless `epochs` is set, it trains `length` times as long as usual."""
         batch_size = self.batch_size or (128 if n_rows < 50_000 else 256 if n_rows < 400_000 else 512)
-        hidden = (64 if n_rows < 50_000 else 128,) * 3 if self.hidden is None else tuple(self.hidden)
+        width = 64 if n_rows < 200_000 else 96 if n_rows < 1_000_000 else 128
+        hidden = (width,) * 3 if self.hidden is None else tuple(self.hidden)
         least_epochs = min(1000, 4 * n_rows) / math.ceil(n_rows / batch_size)
         usual = max(48 * min(1, 10_000 / n_rows) ** 0.55, least_epochs, 4)
         epochs = self.epochs or max(round(length * usual), 2)
