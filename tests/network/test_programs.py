@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from densefit import SGD, Adam, AdamW, Network
 from densefit.engine.target import host
-from densefit.engine.threads import Team
+from densefit.engine.threads import Race, Team
 from densefit.network import programs
 from densefit.network.dataset import prepare
 from densefit.network.embedding import Embedding
@@ -70,6 +70,15 @@ def test_outputs_loss_and_gradients_match_numpy(sizes, n_rows, activation, likel
         net.gradients(table, y, weight), reference_gradients(net, X, y, weight), strict=True
     ):
         assert_close(got, expected, tolerance)
+
+
+@pytest.mark.parametrize("n_inputs", [256, 271, 1001])
+def test_a_first_layer_in_parts_matches_numpy(n_inputs):
+    net = Network([n_inputs, 17, 2], "tanh", random_state=0, dtype="float64")
+    net.biases[0] = 0.3
+    X, y = problem(net.sizes, 70)
+    for got, expected in zip(net.gradients(X, y), reference_gradients(net, X, y), strict=True):
+        assert_close(got, expected, 1e-10)
 
 
 @pytest.mark.parametrize("likelihood", LIKELIHOODS)
@@ -172,21 +181,23 @@ def test_input_gradient_through_an_embedding_matches_finite_differences():
 
 @pytest.mark.parametrize("batch_size", [3, 50, 1000])
 @pytest.mark.parametrize(
-    "kind", ["narrow", "wide", "sparse", "embedded", pytest.param("bfloat16", marks=NEEDS_BFLOAT16)]
+    "kind", ["narrow", "wide", "long", "sparse", "embedded", pytest.param("bfloat16", marks=NEEDS_BFLOAT16)]
 )
-def test_every_thread_count_gives_the_same_bits(kind, batch_size):
+def test_every_thread_count_gives_the_same_bits(kind, batch_size, monkeypatch):
     results = []
-    for n_threads in (1, 2, 3):
+    for n_threads, alone in ((1, False), (2, False), (3, False), (5, False), (3, True)):
+        monkeypatch.setattr(Race, "record", lambda race, *_, alone=alone: setattr(race, "choice", alone))
         if kind == "embedded":
             net, X, y = embedded_network("float32")
         else:
             sizes = [210, 200, 200, 9] if kind in ("wide", "bfloat16") else [9, 40, 2]
+            sizes = [1001, 33, 2] if kind == "long" else sizes
             net = Network(sizes, "silu", random_state=0, dtype=kind if kind == "bfloat16" else "float32")
             X, y = problem(net.sizes, 7 * batch_size // 3)
         X = scipy.sparse.csr_array(X) if kind == "sparse" else X
         losses = train(net, X, y, Settings(Adam(), batch_size, l2=1e-3, dropout=0.2, averaging=5), n_threads)
         results.append((losses, net.state.parameters.flat.tobytes()))
-    assert results[0] == results[1] == results[2]
+    assert all(result == results[0] for result in results)
 
 
 def test_dropout_drops_the_asked_share_and_keeps_the_expected_gradient():

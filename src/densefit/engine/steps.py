@@ -1,7 +1,8 @@
 """The loop over batches that runs a thread's list of operations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -26,7 +27,7 @@ class Cursor:
 
 
 def steps(
-    cursor: Cursor,
+    cursors: Sequence[Cursor],
     positions: Span,
     epoch: Span,
     batch_size: int,
@@ -41,11 +42,10 @@ def steps(
     """
     lists = [np.array([op.address for op in ops] + [0]) for ops in (per_chunk, per_batch)]
     op = _steps(
-        [cursor.chunk, cursor.all_rows, cursor.own_rows],
-        [cursor.thread, cursor.n_threads, batch_size, chunk_size, len(cursor.coefficients)],
+        [[each.thread, each.coefficients, each.chunk, each.all_rows, each.own_rows] for each in cursors],
+        [cursors[0].n_threads, batch_size, chunk_size, len(cursors[0].coefficients)],
         positions,
         epoch,
-        cursor.coefficients,
         coefficient_table,
         lists,
     )
@@ -56,34 +56,34 @@ def steps(
 @kernel
 def _steps(
     code: Code,
-    spans: list[Range],
+    cursors: list[list[Any]],
     sizes: list[Value],
     positions: Range,
     epoch: Range,
-    coefficients: Matrix,
     coefficient_table: Matrix,
     lists: list[Matrix],
 ) -> None:
-    chunk, all_rows, own_rows = spans
-    thread, n_threads, batch_size, chunk_size, n_coefficients = sizes
-    lanes = lanes_of(coefficients.dtype)
+    n_threads, batch_size, chunk_size, n_coefficients = sizes
+    lanes = lanes_of(coefficient_table.dtype)
     step = Variable(code.constant(0))
     first_batch = positions.start // batch_size * batch_size
     with _denormals_flushed(code), code.loop(first_batch, positions.stop, batch_size) as batch_start:
         with code.loop(0, n_coefficients) as k:
-            (coefficients.base + k).store(coefficient_table.at(step.value, k).load())
+            for _, coefficients, *_ in cursors:
+                (coefficients.base + k).store(coefficient_table.at(step.value, k).load())
         step.value = step.value + 1
         batch_stop = (batch_start + batch_size).minimum(epoch.stop)
         stop = batch_stop.minimum(positions.stop)
         with code.loop(batch_start.maximum(positions.start), stop, chunk_size) as start:
             n_rows = (stop - start).minimum(chunk_size)
-            chunk.set(start, start + n_rows)
-            all_rows.set(n_rows.like(0), n_rows)
-            edges = [
-                ((n_rows * t // n_threads + lanes // 2) & -lanes).minimum(n_rows)
-                for t in (thread, thread + 1)
-            ]
-            own_rows.set(edges[0], (thread + 1 == n_threads).choose(n_rows, edges[1]))
+            for thread, _, chunk, all_rows, own_rows in cursors:
+                chunk.set(start, start + n_rows)
+                all_rows.set(n_rows.like(0), n_rows)
+                edges = [
+                    ((n_rows * t // n_threads + lanes // 2) & -lanes).minimum(n_rows)
+                    for t in (thread, thread + 1)
+                ]
+                own_rows.set(edges[0], (thread + 1 == n_threads).choose(n_rows, edges[1]))
             _call_each(code, lists[0].base)
         with code.when(stop == batch_stop):
             _call_each(code, lists[1].base)

@@ -1,8 +1,10 @@
 """Threads that stay in machine code for a whole job, and meet at barriers."""
 
 import functools
+import math
 import os
 import threading
+import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +16,9 @@ from densefit.engine.target import host
 
 # A waiter spins for a few microseconds, then yields its core, and sleeps only after many milliseconds.
 _SPINS, _YIELDS, _SLEEP_MICROSECONDS = 100, 20_000, 100
+_LAP_SECONDS = 0.001
+_PATIENCE = 100
+"""A race waits this many times what a retry lost before the next."""
 
 
 def usable_threads(n_jobs: int | None, n_useful: int = 2**31) -> int:
@@ -70,11 +75,38 @@ def _take_orders(code: Code, order: Matrix, meet: Callee, once: Value) -> None:
         leave_if(once != 0)
 
 
+class Race:
+    """Chooses between two ways of doing the same work by timing them, and retries the slower now and then."""
+
+    def __init__(self) -> None:
+        self.choice = 0
+        self._paces = [math.inf, math.inf]
+        self._seconds = self._work = 0.0
+        self._until_retry = 2 * _LAP_SECONDS
+
+    def record(self, seconds: float, work: float) -> None:
+        """What the present choice took."""
+        self._seconds, self._work = self._seconds + seconds, self._work + work
+        if self._seconds < _LAP_SECONDS:
+            return
+        pace, other = self._seconds / self._work, self._paces[1 - self.choice]
+        was_behind, self._paces[self.choice] = self._paces[self.choice] > other, pace
+        self._until_retry -= self._seconds
+        if pace > other:
+            # One slow lap of the leader may be an interruption, so it is retried at once.
+            lost = self._seconds - other * self._work
+            self._until_retry = min(max(_PATIENCE * lost, 8 * _LAP_SECONDS), 1.0) if was_behind else 0.0
+        if pace > other or self._until_retry <= 0:
+            self.choice = 1 - self.choice
+        self._seconds = self._work = 0.0
+
+
 class Team:
     """The calling thread and its helpers, which live for the length of a `with` block."""
 
     def __init__(self, size: int) -> None:
         self.size = size
+        self._race = Race()
         self._helpers: list[threading.Thread] = []
 
     def __enter__(self) -> "Team":
@@ -107,6 +139,15 @@ class Team:
         else:
             self._orders[:] = [op.address for op in ops]
             self._lead.run()
+
+    def run_faster(self, ops: Sequence[Op], alone: Op, work: float) -> None:
+        """Run either `ops` or their equivalent on one thread, whichever has lately been faster.
+
+        Sharing short steps can lose: when cores are busy with other programs, or share no cache.
+        """
+        start = time.perf_counter()
+        self.run([alone] if self._race.choice else ops)
+        self._race.record(time.perf_counter() - start, work)
 
     def __exit__(self, *exception: object) -> None:
         if self._helpers:

@@ -100,6 +100,9 @@ class Backward:
     def rectangle(self, block: int, worker: Worker) -> tuple[Span, Span]:
         """The part of a block of parameters that a thread updates."""
         n_rows, n_columns = self.architecture.shapes[block]
+        if block == 0 and self.forward.has_parts:
+            parts, edges = self.forward.own_parts(worker)
+            return Span(edges[parts.start], edges[parts.stop]), Span(0, n_columns)
         if block == self.last:
             n_rows = self.architecture.layout.n_row_outputs
         whole_strips = n_columns % (worker.n_threads * strip_of(self.architecture.dtype)) == 0
@@ -122,7 +125,9 @@ class Backward:
             consumer = self.update(block, worker, window.rows, window.columns, window.values)
         else:
             total = self.gradient.blocks[block]
-            consumer = elementwise(graphs.ADD, window.rows, window.columns, [window.values, total], [total])
+            consumer = elementwise(
+                graphs.sum_graph(2), window.rows, window.columns, [window.values, total], [total]
+            )
         for rows, columns in self.rectangles(block, worker):
             bfloat16 = self.forward.bfloat16 and block < self.last
             yield product(a, b, rows, columns, worker.all_rows, window, consumer, bfloat16, upcoming)

@@ -80,7 +80,7 @@ class Evaluator:
         """A quantity for each row of a dataset, on a running team or on threads started for it."""
         architecture, n_rows = self.state.architecture, len(data)
         chunk_size = (
-            256 if sum(architecture.widths) * 256 < _BUFFER_ELEMENTS or data.form.sparse else SHORT_CHUNK
+            96 if sum(architecture.widths) * 96 < _BUFFER_ELEMENTS or data.form.sparse else SHORT_CHUNK
         )
         if isinstance(n_jobs, Team):
             context: Team | nullcontext[Team] = nullcontext(n_jobs)

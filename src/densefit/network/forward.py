@@ -20,6 +20,7 @@ from densefit.network.dataset import Dataset, Form
 from densefit.network.stages import Stages, Worker, by_column, by_row
 
 SHORT_CHUNK = 16
+_N_PARTS = 4
 
 
 class Feed:
@@ -86,9 +87,13 @@ class Forward:
             self.found_knots = [aligned_matrix(n_curves, stages.chunk_size, np.int32), self.panel(n_curves)]
             self.found_levels = [aligned_matrix(n_levels, stages.chunk_size, np.int32)]
             stages.add(self._embed)
+        elif self.has_parts:
+            self.partial_sums = [self.buffer(widths[1]) for _ in range(_N_PARTS)]
+            stages.add(self._multiply_parts, on_own_rows=False)
+            stages.add(self._add_parts)
         elif not form.sparse:
             stages.add(self._gather)
-        for layer in range(len(widths) - 1):
+        for layer in range(self.has_parts, len(widths) - 1):
             stages.add(partial(self._hidden_layer, layer), on_own_rows=not self.splits_units(layer))
         stages.add(self._last_layer)
 
@@ -97,6 +102,22 @@ class Forward:
 
     def panel(self, height: int) -> np.ndarray:
         return aligned_matrix(height, self.stages.chunk_size, self.architecture.dtype)
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether a long, narrow first layer is summed in parts, by input, however many threads there are.
+
+        A thread then keeps its own columns of the table and rows of weights, and passes on only partial sums.
+        """
+        n_in, n_out, *above = self.architecture.widths
+        is_plain = self.training and bool(above) and not (self.form.sparse or self.architecture.embedding)
+        return is_plain and n_out <= 256 and n_in >= max(256, 3 * n_out) and n_in >= self.stages.chunk_size
+
+    def own_parts(self, worker: Worker) -> tuple[range, list[int]]:
+        """A thread's parts, and the edges of all parts among the first layer's rows of weights."""
+        depth = self.architecture.shapes[0][0]
+        edges = [min(round_up(depth * part // _N_PARTS - 8, 16), depth) for part in range(_N_PARTS)]
+        return range(*worker.share(0, _N_PARTS).cell), [*edges, depth]
 
     def splits_units(self, layer: int) -> bool:
         """Whether threads share a hidden layer by units rather than rows, so that each keeps its weights."""
@@ -117,6 +138,22 @@ class Forward:
     def _gather(self, worker: Worker) -> Iterator[Op]:
         columns = Span(0, self.architecture.sizes[0])
         yield gather(self.inputs[0], self.feed.X, self.order, worker.own_rows, columns, self.saw_nonfinite)
+
+    def _multiply_parts(self, worker: Worker) -> Iterator[Op]:
+        (parts, edges), rows, window = self.own_parts(worker), worker.all_rows, worker.window
+        inputs, weights = self.inputs[0], self.parameters.blocks[0]
+        columns = Span(edges[parts.start], min(edges[parts.stop], self.architecture.sizes[0]))
+        yield gather(inputs, self.feed.X, self.order, rows, columns, self.saw_nonfinite)
+        for part in parts:
+            a, b = inputs[:, edges[part] : edges[part + 1]], weights[edges[part] : edges[part + 1]]
+            into = [self.partial_sums[part]]
+            store = elementwise(graphs.COPY, window.rows, window.columns, [window.values], into)
+            yield product(a, b, rows, Span(0, b.shape[1]), Span(0, len(b)), window, store, self.bfloat16)
+
+    def _add_parts(self, worker: Worker) -> Iterator[Op]:
+        rows, units, z = worker.own_rows, Span(0, self.architecture.widths[1]), self.inputs[1]
+        yield elementwise(graphs.sum_graph(_N_PARTS), rows, units, list(self.partial_sums), [z])
+        yield self._activate(0, worker, rows, units, z)
 
     def _embed(self, worker: Worker) -> Iterator[Op]:
         embedding, rows = self.architecture.embedding, worker.own_rows

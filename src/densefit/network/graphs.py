@@ -17,10 +17,14 @@ def _formula(n_inputs: int, function: Any) -> Graph:
 
 
 COPY = _formula(1, lambda x: [x])
-ADD = _formula(2, lambda a, b: [a + b])
 MULTIPLY = _formula(2, lambda a, b: [a * b])
 MULTIPLY_THREE = _formula(3, lambda a, b, c: [a * b * c])
 THROUGH_GATE = _formula(3, lambda gradient, value, gate: [gradient * gate, gradient * value])
+
+
+@functools.cache
+def sum_graph(n_terms: int) -> Graph:
+    return _formula(n_terms, lambda *terms: [sum(terms)])
 
 
 def value_only(value_and_slope: Graph) -> Graph:

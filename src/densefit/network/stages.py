@@ -89,4 +89,19 @@ class Stages:
             self._meet(self._per_batch)
         shared = (self.positions, self.epoch, batch_size, self.chunk_size, self.coefficient_table)
         lists = zip(self.workers, self._per_chunk, self._per_batch, strict=True)
-        return [steps(worker, *shared, per_chunk, per_batch) for worker, per_chunk, per_batch in lists]
+        ops = [steps([worker], *shared, per_chunk, per_batch) for worker, per_chunk, per_batch in lists]
+        self.alone = ops[0]
+        """The same work for one thread."""
+        if self.n_threads > 1:
+            self.alone = steps(self.workers, *shared, *map(self._in_turn, (self._per_chunk, self._per_batch)))
+        return ops
+
+    def _in_turn(self, lists: list[list[Op]]) -> list[Op]:
+        """Every thread's operations up to its next barrier, thread after thread, and so on."""
+        pending, n_barriers = [iter(ops) for ops in lists], lists[0].count(self._barriers[0])
+        return [
+            op
+            for _ in range(n_barriers)
+            for ops, barrier in zip(pending, self._barriers, strict=True)
+            for op in iter(ops.__next__, barrier)
+        ]

@@ -16,6 +16,8 @@ from densefit.network.settings import Settings
 from densefit.network.state import State
 
 _TABLE_STEPS = 4096
+_RACING_CALL_COST = 2**28
+"""Short steps are run a millisecond or two at a time, so that one thread can be timed against all."""
 
 
 class DivergenceError(ArithmeticError, ValueError):
@@ -76,17 +78,22 @@ class Trainer:
             n_rows,
             n_rows * (settings.shuffle and batch_size < n_rows),
         )
+        racing = team.size > 1 and step_cost(state.architecture, stages.chunk_size) < _RACING_CALL_COST
+        call_cost = _RACING_CALL_COST if racing else CALL_COST * team.size
         program.feed.bind(data)
         try:
             for _ in range(n_epochs):
                 stages.key[0], totals[:] = state.epoch_key, 0
                 state.epoch += 1
-                for start, stop in self._calls(n_rows, batch_size, stages.chunk_size, team.size):
+                for start, stop in self._calls(n_rows, batch_size, stages.chunk_size, call_cost):
                     n_ended = -(-stop // batch_size) - start // batch_size
                     stages.coefficient_table.bind(schedule.upcoming(n_ended, deadline))
                     stages.positions.cell[:] = start, stop
                     state.step += n_ended - bool(stop % batch_size and stop < n_rows)
-                    team.run(program.ops)
+                    if racing:
+                        team.run_faster(program.ops, stages.alone, stop - start)
+                    else:
+                        team.run(program.ops)
                     total = float(totals.sum())
                     if not math.isfinite(total):
                         raise DivergenceError.at(settings)
@@ -116,16 +123,16 @@ class Trainer:
         return self._program
 
     def _calls(
-        self, n_rows: int, batch_size: int, chunk_size: int, n_threads: int
+        self, n_rows: int, batch_size: int, chunk_size: int, call_cost: int
     ) -> Iterator[tuple[int, int]]:
         """Ranges of positions: several whole batches, or some chunks of a very large one."""
         architecture = self.state.architecture
-        n_batches = min(CALL_COST * n_threads // step_cost(architecture, batch_size), _TABLE_STEPS)
+        n_batches = min(call_cost // step_cost(architecture, batch_size), _TABLE_STEPS)
         stride = max(n_batches, 1) * batch_size
         piece = (
             stride
             if n_batches
-            else max(CALL_COST // (3 * architecture.row_cost * chunk_size), 1) * chunk_size
+            else max(call_cost // (3 * architecture.row_cost * chunk_size), 1) * chunk_size
         )
         for first in range(0, n_rows, stride):
             last = min(first + stride, n_rows)
