@@ -1,4 +1,4 @@
-"""One training job in densefit, JAX, PyTorch and scikit-learn: same starting weights, batch size and Adam."""
+"""One training job in densefit, JAX, PyTorch and scikit-learn: same starting weights, batches and Adam."""
 
 import time
 from itertools import pairwise
@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from densefit import Adam, Network
+from densefit.engine.memory import Slot, Span, aligned_zeros
+from densefit.engine.random import choose_rows
 
 RATE, N_EPOCHS = 1e-3, 8
 # A library's threads spin for a while after its last call, and would take cores from the next timing.
@@ -50,12 +52,20 @@ class Result(NamedTuple):
     """The mean over the last epoch's batches."""
 
 
+def _orders(workload):
+    """The batches of rows that densefit visits in each epoch, so that every library's losses can agree."""
+    state, n_rows = workload.network().state, workload.n_steps * workload.batch_size
+    for state.epoch in range(N_EPOCHS):
+        order, rows = aligned_zeros(n_rows, np.int32), Span(0, n_rows)
+        choose_rows(order, rows, rows, np.array([state.epoch_key]), rows, Slot(np.int32)).run()
+        yield order.reshape(workload.n_steps, -1)
+
+
 def _timed(workload, epoch):
     """`epoch(order)` trains on the batches of rows in `order`, which is drawn outside the timing."""
-    rng, seconds = np.random.default_rng(0), []
+    seconds = []
     time.sleep(PAUSE_SECONDS)
-    for _ in range(N_EPOCHS):
-        order = rng.permutation(workload.n_steps * workload.batch_size).reshape(workload.n_steps, -1)
+    for order in _orders(workload):
         start = time.perf_counter()
         loss = float(epoch(order))
         seconds.append(time.perf_counter() - start)
@@ -157,15 +167,15 @@ def with_torch(workload, dtype="float32"):
 
 
 def with_scikit_learn(workload):
-    """ReLU and squared error. It shuffles for itself, and reports half of the squared error."""
+    """ReLU and squared error. It reports half of the squared error."""
     from sklearn.neural_network import MLPRegressor
 
     network, (X, y) = workload.network(), workload.data()
     model = MLPRegressor(
-        hidden_layer_sizes=workload.sizes[1:-1], alpha=0, batch_size=workload.batch_size, random_state=0
+        hidden_layer_sizes=workload.sizes[1:-1], alpha=0, batch_size=workload.batch_size, shuffle=False
     )
     model.partial_fit(X[: workload.batch_size], y[: workload.batch_size, 0])
     starts = [*(weights.T for weights in network.weights), *network.biases]
     for own, start in zip([*model.coefs_, *model.intercepts_], starts, strict=True):
         own[...] = start
-    return _timed(workload, lambda order: 2 * model.partial_fit(X, y[:, 0]).loss_)
+    return _timed(workload, lambda order: 2 * model.partial_fit(X[order.ravel()], y[order.ravel(), 0]).loss_)

@@ -94,6 +94,11 @@ class SGD(Optimizer):
         return np.where(c["nesterov"], c["momentum"] * velocity + gradient, velocity), [velocity]
 
 
+def _filled(beta: float, step: np.ndarray) -> np.ndarray:
+    """1 - beta**step. The power itself is slow once it underflows."""
+    return -np.expm1(np.maximum(step * math.log(max(beta, 1e-30)), -50.0))
+
+
 @dataclass(frozen=True)
 class Adam(Optimizer):
     """Adam: the direction is `m / (sqrt(v) + epsilon)`, from bias-corrected moving averages."""
@@ -114,11 +119,11 @@ class Adam(Optimizer):
 
     def coefficients(self, step: np.ndarray) -> dict[str, Array]:
         # Both bias corrections are moved out of the per-parameter formula.
-        root = np.sqrt(1 - self.beta2**step)
+        root = np.sqrt(_filled(self.beta2, step))
         return {
             "mean_share": 1 - self.beta1,
             "square_share": 1 - self.beta2,
-            "correction": root / (1 - self.beta1**step),
+            "correction": root / _filled(self.beta1, step),
             "epsilon": self.epsilon * root,
         }
 

@@ -16,6 +16,8 @@ from densefit.engine.target import lanes_of, strip_of
 from densefit.engine.tiles import BLOCK_ROWS, TILE_ROWS, multiply_block
 
 BLOCK_DEPTH = 1280
+_LONG_DEPTH = 48
+"""From here each tile is consumed on its own, so that the consumer's stores drain behind the next tile."""
 FEW_ROWS = 4
 """Up to this many rows, dot products cost less than transposing the right-hand matrix."""
 
@@ -98,18 +100,24 @@ def _tiled(
         window.packed_a.reserve(round_up(len(a), BLOCK_ROWS) * packed_depth)
     if form.paired or form.b_transposed:
         window.packed_b.reserve(packed_depth * strip_of(a.dtype))
-    lookahead = plan_lookahead(a, b, upcoming)
+    lookahead = plan_lookahead(upcoming, a.shape[1])
     return _product(form, a, b, *spans, window.operands, consumer, packed_depth, lookahead)
 
 
 @contextmanager
 def _row_blocks(
-    code: Code, rows: Range, left: Value, right: Value, window: _WindowView, consumer: Callee
+    code: Code,
+    rows: Range,
+    left: Value,
+    right: Value,
+    window: _WindowView,
+    consumer: Callee,
+    height: Value | int,
 ) -> Iterator[tuple[Value, Value]]:
     """Loop over a strip's blocks of rows, and call the consumer after the body has filled each."""
     strip = strip_of(window.block.dtype)
-    with code.loop(rows.start, rows.stop, BLOCK_ROWS) as top:
-        bottom = (top + BLOCK_ROWS).minimum(rows.stop)
+    with code.loop(rows.start, rows.stop, height) as top:
+        bottom = (top + height).minimum(rows.stop)
         yield top, bottom
         window.rows.set(top, bottom)
         window.columns.set(left, right)
@@ -135,7 +143,9 @@ def _product(
     window, lookahead = _WindowView(*window_operands), Lookahead(*lookahead_operands)
     lanes, strip = lanes_of(a.dtype), strip_of(a.dtype)
     n_steps = (depth.stop + 1) >> 1 if form.paired else depth.stop
-    height = lookahead.is_wanted.choose(code.constant(TILE_ROWS), BLOCK_ROWS)
+    fetches = lookahead.n_matrices > 0
+    block_rows = ((n_steps >= _LONG_DEPTH) & ~fetches).choose(code.constant(TILE_ROWS), BLOCK_ROWS)
+    height = fetches.choose(code.constant(TILE_ROWS), block_rows)
     with code.when((rows.start < rows.stop) & (columns.start < columns.stop)):
         a_start, a_block, a_row, a_depth = a.row(rows.start), a.row_stride, a.row_stride, a.column_stride
         if form.paired:
@@ -148,15 +158,13 @@ def _product(
             )
             n_vectors = (right - left + (lanes - 1)) // lanes
             with (
-                _row_blocks(code, rows, left, right, window, consumer) as (top, bottom),
+                _row_blocks(code, rows, left, right, window, consumer, block_rows) as (top, bottom),
                 code.loop(0, n_steps, BLOCK_DEPTH) as k,
                 code.loop(top, bottom, height) as first,
             ):
-                with code.when(lookahead.is_wanted & (k == 0)):
-                    lookahead.fetch_results(code, first, left, a.dtype)
-                    with code.when(right < columns.stop):
-                        lookahead.fetch_strip(code, b, form.b_transposed, right, first, rows, depth.stop)
-                a_here = a_start + ((top - rows.start) * a_block + (first - top) * a_row + k * a_depth)
+                lookahead.fetch(code, first, left, a.dtype)
+                above = (first - rows.start) // BLOCK_ROWS * BLOCK_ROWS
+                a_here = a_start + (above * a_block + (first - rows.start - above) * a_row + k * a_depth)
                 operands = [
                     *(a_here.address, a_row, a_depth, (b_start + k * b_depth).address, b_depth),
                     *((window.block.base + (first - top) * strip).address, (bottom - first).minimum(height)),
@@ -225,7 +233,7 @@ def _dot_products(
     with code.loop(columns.start, columns.stop, strip) as left:
         right = (left + strip).minimum(columns.stop)
         with (
-            _row_blocks(code, rows, left, right, window, consumer) as (top, bottom),
+            _row_blocks(code, rows, left, right, window, consumer, BLOCK_ROWS) as (top, bottom),
             code.loop(left, right, lanes) as first,
             code.loop(top, bottom) as row,
         ):

@@ -105,11 +105,10 @@ class Backward:
             return Span(edges[parts.start], edges[parts.stop]), Span(0, n_columns)
         if block == self.last:
             n_rows = self.architecture.layout.n_row_outputs
-        whole_strips = n_columns % (worker.n_threads * strip_of(self.architecture.dtype)) == 0
         keeps_units = block < self.last and self.forward.splits_units(block)
-        if keeps_units or whole_strips or n_rows < TILE_ROWS * worker.n_threads:
+        if keeps_units or n_rows < TILE_ROWS * worker.n_threads:
             return Span(0, n_rows), worker.share(0, n_columns, worker.window.lanes)
-        return worker.share(0, n_rows), Span(0, n_columns)
+        return worker.share(0, n_rows, TILE_ROWS), Span(0, n_columns)
 
     def rectangles(self, block: int, worker: Worker) -> Iterator[tuple[Span, Span]]:
         yield self.rectangle(block, worker)

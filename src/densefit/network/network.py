@@ -228,10 +228,13 @@ class Network:
     def fit_dispersion(self, data: Dataset, most_rows: int = _DISPERSION_ROWS) -> None:
         """Record the spread of the residuals on prepared rows, as `fit` does at its end."""
         assert data.y is not None
-        rows = np.arange(len(data)) if data.weight is None else np.flatnonzero(data.weight)
-        if len(rows) > most_rows:
+        weighted = None if data.weight is None else np.flatnonzero(data.weight)
+        n_rows = len(data if weighted is None else weighted)
+        rows = np.arange(min(n_rows, most_rows))
+        if n_rows > most_rows:
             # Steps of the golden ratio spread evenly, and cannot fall in time with a cycle in the rows.
-            rows = rows[(np.arange(most_rows) * 0.6180339887498949 % 1 * len(rows)).astype(np.intp)]
+            rows = (rows * 0.6180339887498949 % 1 * n_rows).astype(np.intp)
+        rows = rows if weighted is None else weighted[rows]
         outputs = self.evaluator.rows(Dataset(data.X, rows=rows.astype(np.int32)), "outputs", 1)
         self.state.dispersion = self.likelihood.fit_dispersion(
             data.y[rows],
