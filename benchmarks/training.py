@@ -2,8 +2,9 @@
 
     python benchmarks/training.py [SECTION ...]
 
-Times are microseconds per step in the fastest of eight epochs, so compiling is left out. Every library uses
-all cores. A speed-up above 1 means that densefit is faster. The peak is measured in the same run.
+Times are microseconds per step in the fastest epoch of three fits (one in the sweep), so compiling is left
+out. Every library uses all cores. A speed-up above 1 means that densefit is faster. The peak is measured in
+the same run.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import tempfile
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -37,8 +39,20 @@ LARGE = {
     "wide": Workload([784, 1024, 1024, 1], 256, 25),
 }
 WORKLOADS = SMALL | LARGE
+LIBRARIES = {
+    "densefit": with_densefit,
+    "JAX": with_jax,
+    "PyTorch": with_torch,
+    "scikit-learn": with_scikit_learn,
+}
 SWEEP_LIKELIHOODS = ["squared_error", "absolute_error", "gaussian", "bernoulli", "categorical", "poisson"]
-N_SWEPT = 40
+N_SWEPT, N_ROUNDS = 40, 3
+
+
+def best_of_rounds(runs):
+    """Each run's fastest result. They take turns, since a shared machine changes speed within seconds."""
+    rounds = [[run() for run in runs.values()] for _ in range(N_ROUNDS)]
+    return dict(zip(runs, map(min, zip(*rounds, strict=True)), strict=True))
 
 
 def print_table(title, rows):
@@ -64,14 +78,13 @@ def in_new_process(script, **variables):
 def workloads():
     rows, speed_ups = [], {}
     for name, workload in WORKLOADS.items():
-        ours = with_densefit(workload)
+        results = best_of_rounds({library: partial(train, workload) for library, train in LIBRARIES.items()})
+        ours = results["densefit"]
         share = share_of_peak(workload, ours)
-        peers = {"JAX": with_jax, "PyTorch": with_torch, "scikit-learn": with_scikit_learn}
-        results = {peer: train(workload) for peer, train in peers.items()}
         speed_ups[name] = results["JAX"].microseconds / ours.microseconds
         shape = {"workload": name, "sizes": "-".join(map(str, workload.sizes)), "batch": workload.batch_size}
         ratios = {"speed-up over JAX": f"{speed_ups[name]:.2f}", "share of peak GFLOP/s": share}
-        rows.append(shape | cells({"densefit": ours} | results) | ratios)
+        rows.append(shape | cells(results) | ratios)
     print_table("float32: µs per step (final loss)", rows)
     print(f"\nThe three small ones: {geometric_mean(map(speed_ups.get, SMALL)):.2f} (geometric mean)")
 
@@ -82,21 +95,21 @@ def bfloat16():
         return
     rows = []
     for name, workload in LARGE.items():
-        ours, exact = with_densefit(workload, "bfloat16"), with_densefit(workload)
-        share = share_of_peak(workload, ours, bfloat16=True)
-        peers = {
-            f"{peer} {dtype}": train(workload, dtype)
-            for peer, train in (("JAX", with_jax), ("PyTorch", with_torch))
-            for dtype in ("float32", "bfloat16")
+        runs = {
+            f"{library} {dtype}": partial(LIBRARIES[library], workload, dtype)
+            for library in ("densefit", "JAX", "PyTorch")
+            for dtype in ("bfloat16", "float32")
         }
+        results = best_of_rounds(runs)
+        ours, exact, *peers = results.values()
+        share = share_of_peak(workload, ours, bfloat16=True)
         ratios = {
-            "over JAX float32": f"{peers['JAX float32'].microseconds / ours.microseconds:.2f}",
-            "over the fastest peer": f"{min(peers.values()).microseconds / ours.microseconds:.2f}",
+            "over JAX float32": f"{results['JAX float32'].microseconds / ours.microseconds:.2f}",
+            "over the fastest peer": f"{min(peers).microseconds / ours.microseconds:.2f}",
             "loss against float32": f"{ours.loss / exact.loss - 1:+.1%}",
             "share of bfloat16 peak GFLOP/s": share,
         }
-        own = {"densefit bfloat16": ours, "densefit float32": exact}
-        rows.append({"workload": name} | cells(own | peers) | ratios)
+        rows.append({"workload": name} | cells(results) | ratios)
     print_table("bfloat16: µs per step (final loss)", rows)
 
 
@@ -154,11 +167,12 @@ def two_fits():
 
 
 def likelihoods():
-    rows, medium = [], LARGE["medium"]._replace(n_steps=40)
+    rows, medium = [], LARGE["medium"]._replace(n_steps=20)
     for name in LIKELIHOODS:
         n_targets = 3 if name in ("categorical", "multivariate_gaussian") else 1
         workload = medium._replace(sizes=[*medium.sizes[:-1], n_targets], likelihood=name)
-        own, base = (with_densefit(each).microseconds for each in (workload, medium))
+        runs = {"own": partial(with_densefit, workload), "base": partial(with_densefit, medium)}
+        own, base = (result.microseconds for result in best_of_rounds(runs).values())
         times = {"µs per step": f"{own:.0f}", "against squared error": f"{own / base - 1:+.1%}"}
         rows.append({"likelihood": name, "targets": n_targets} | times)
     print_table("Likelihoods on the medium workload", rows)
