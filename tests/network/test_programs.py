@@ -72,7 +72,7 @@ def test_outputs_loss_and_gradients_match_numpy(sizes, n_rows, activation, likel
         assert_close(got, expected, tolerance)
 
 
-@pytest.mark.parametrize("n_inputs", [256, 271, 1001])
+@pytest.mark.parametrize("n_inputs", [256, 271, 1001, 6000])
 def test_a_first_layer_in_parts_matches_numpy(n_inputs):
     net = Network([n_inputs, 17, 2], "tanh", random_state=0, dtype="float64")
     net.biases[0] = 0.3

@@ -214,9 +214,9 @@ class Pointer:
     def load_pointer(self, dtype: DTypeLike) -> "Pointer":
         return Pointer(self.address.wrap(self.builder.load(self.address.ir, typ=POINTER)), dtype)
 
-    def prefetch(self) -> None:
-        read, keep_in_l2, data = (self.address.wrap(INT32(flag)) for flag in (0, 2, 1))
-        call(self.builder, "llvm.prefetch.p0", VOID, self.address, read, keep_in_l2, data)
+    def prefetch(self, to_write: bool = False) -> None:
+        intent, keep_in_l2, data = (self.address.wrap(INT32(flag)) for flag in (int(to_write), 2, 1))
+        call(self.builder, "llvm.prefetch.p0", VOID, self.address, intent, keep_in_l2, data)
 
 
 class Variable:

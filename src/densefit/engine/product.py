@@ -11,13 +11,11 @@ from densefit.engine.code import Code, Pointer, Value, Variable
 from densefit.engine.kernel import Callee, Matrix, Op, Range, kernel
 from densefit.engine.memory import Slot, Span, aligned_zeros, round_up, row_stride
 from densefit.engine.packing import pair_columns, pair_rows, pairs_along, transpose
-from densefit.engine.prefetch import Lookahead, plan_lookahead
+from densefit.engine.prefetch import LONG_DEPTH, Lookahead, plan_lookahead
 from densefit.engine.target import lanes_of, strip_of
 from densefit.engine.tiles import BLOCK_ROWS, TILE_ROWS, multiply_block
 
 BLOCK_DEPTH = 1280
-_LONG_DEPTH = 48
-"""From here each tile is consumed on its own, so that the consumer's stores drain behind the next tile."""
 FEW_ROWS = 4
 """Up to this many rows, dot products cost less than transposing the right-hand matrix."""
 
@@ -64,7 +62,7 @@ def product(
     """`a[rows, depth] @ b[depth, columns]`, with `depth` from 0. `a` has any strides; `b` has padded rows.
 
     With `bfloat16` the operands are rounded to it, and `a` or its transpose must have padded rows too.
-    `upcoming` are matrices shaped like the result, whose blocks the consumer will read.
+    `upcoming` are matrices shaped like the result, whose blocks the consumer will change.
     """
     form = _Form(False, bfloat16, bfloat16 and a.strides[1] != a.itemsize)
     return _tiled(form, a, b, [rows, columns, depth], window, consumer, upcoming)
@@ -143,9 +141,10 @@ def _product(
     window, lookahead = _WindowView(*window_operands), Lookahead(*lookahead_operands)
     lanes, strip = lanes_of(a.dtype), strip_of(a.dtype)
     n_steps = (depth.stop + 1) >> 1 if form.paired else depth.stop
-    fetches = lookahead.n_matrices > 0
-    block_rows = ((n_steps >= _LONG_DEPTH) & ~fetches).choose(code.constant(TILE_ROWS), BLOCK_ROWS)
-    height = fetches.choose(code.constant(TILE_ROWS), block_rows)
+    # Consuming each tile at once lets its stores drain behind the next. Past one block of depth, rows go
+    # together instead, to share what is fetched of `b`.
+    is_by_tile = (depth.stop >= LONG_DEPTH) & (n_steps <= BLOCK_DEPTH)
+    height = is_by_tile.choose(code.constant(TILE_ROWS), BLOCK_ROWS)
     with code.when((rows.start < rows.stop) & (columns.start < columns.stop)):
         a_start, a_block, a_row, a_depth = a.row(rows.start), a.row_stride, a.row_stride, a.column_stride
         if form.paired:
@@ -158,16 +157,15 @@ def _product(
             )
             n_vectors = (right - left + (lanes - 1)) // lanes
             with (
-                _row_blocks(code, rows, left, right, window, consumer, block_rows) as (top, bottom),
+                _row_blocks(code, rows, left, right, window, consumer, height) as (top, bottom),
                 code.loop(0, n_steps, BLOCK_DEPTH) as k,
-                code.loop(top, bottom, height) as first,
             ):
-                lookahead.fetch(code, first, left, a.dtype)
-                above = (first - rows.start) // BLOCK_ROWS * BLOCK_ROWS
-                a_here = a_start + (above * a_block + (first - rows.start - above) * a_row + k * a_depth)
+                lookahead.fetch(code, bottom, left, a.dtype)
+                above = (top - rows.start) // BLOCK_ROWS * BLOCK_ROWS
+                a_here = a_start + (above * a_block + (top - rows.start - above) * a_row + k * a_depth)
                 operands = [
                     *(a_here.address, a_row, a_depth, (b_start + k * b_depth).address, b_depth),
-                    *((window.block.base + (first - top) * strip).address, (bottom - first).minimum(height)),
+                    *(window.block.base.address, bottom - top),
                     *((n_steps - k).minimum(BLOCK_DEPTH), k),
                 ]
                 multiply_block(code, a.dtype, form.paired, n_vectors, *operands)
