@@ -8,8 +8,10 @@ from functools import partial
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import public_tables as tables
 from accuracy import fit_densefit, measure
+from sklearn.datasets import make_classification, make_friedman1
 
 from densefit.estimators.recipe import CANDIDATES
 
@@ -45,13 +47,22 @@ ABLATIONS = {
 }
 
 
+def wide_tables():
+    """The public tables have few useless columns, so two generated ones have little else."""
+    X, y = make_friedman1(2000, n_features=100, noise=1, random_state=0)
+    yield "friedman", tables.Table(pd.DataFrame(X), pd.Series(y), False)
+    X, y = make_classification(2000, n_features=100, n_informative=5, n_clusters_per_class=4, random_state=0)
+    yield "clusters", tables.Table(pd.DataFrame(X), pd.Series(y), True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the folder of public tables")
     parser.add_argument("--seeds", type=int, nargs="+", default=[3, 4], help="of the splits")
     arguments = parser.parse_args()
-    names = tables.ACCURACY_SUITE + tables.OTHER_TABLES
-    loaded = [tables.first_target(tables.load(arguments.data, name)) for name in names]
+    public = tables.ACCURACY_SUITE + tables.OTHER_TABLES
+    named = [(name, tables.first_target(tables.load(arguments.data, name))) for name in public]
+    names, loaded = zip(*named, *wide_tables(), strict=True)
 
     def run(fit):
         return np.array([[measure(fit, table, seed)[0] for table in loaded] for seed in arguments.seeds])
