@@ -7,18 +7,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from densefit.arguments import check_range
 from densefit.formula import Array
 
 SCHEDULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "constant": np.ones_like,
     "cosine": lambda progress: 0.5 + 0.5 * np.cos(np.pi * progress),
 }
-
-
-def check_range(name: str, value: float, low: float = 0.0, below: float = math.inf) -> None:
-    if not isinstance(value, int | float | np.number) or not low <= value < below:
-        limit = f" and below {below:g}" if below < math.inf else ""
-        raise ValueError(f"{name} must be a number, at least {low:g}{limit}; got {value!r}")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from densefit import limits
 from densefit.archive import write_archive
+from densefit.arguments import check_count, check_range
 from densefit.columns import Column, Encoder, count_rows
 from densefit.distributions import Distribution
 from densefit.engine.threads import usable_threads
@@ -31,8 +32,6 @@ from densefit.model.scores import Scores
 from densefit.network import Network
 from densefit.network.dataset import Dataset, as_weights
 from densefit.network.initial import as_seed
-from densefit.network.settings import check_count
-from densefit.optimizers import check_range
 
 
 class Estimator(BaseEstimator, ABC):

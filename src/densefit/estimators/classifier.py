@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from densefit.arguments import check_range
 from densefit.estimators.base import Estimator
 from densefit.estimators.inputs import target_columns
 from densefit.estimators.schema import Schema
@@ -14,7 +15,6 @@ from densefit.likelihoods import Bernoulli, Categorical
 from densefit.model import Classes
 from densefit.network.architecture import precision_name
 from densefit.network.dataset import Dataset
-from densefit.optimizers import check_range
 
 
 class Classifier(ClassifierMixin, Estimator):

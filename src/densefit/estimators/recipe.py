@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from densefit.arguments import check_count, check_range
 from densefit.engine.lookup import MAX_KNOTS, SLOT_WIDTH
-from densefit.network.settings import Pace, Settings, check_count
-from densefit.optimizers import AdamW, check_range
+from densefit.network.settings import Pace, Settings
+from densefit.optimizers import AdamW
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Recipe:
             self.batch_size,
             dropout=self.dropout,
             averaging=_ENDLESS * (self.averaging and not continuing),
+            lazy_from=_LAZY_COLUMNS,
             gates=Pace(5.0 * self.embed, shrink=self.gate_penalty * noise * (not continuing)),
             curves=Pace(self.curve_rate),
             levels=Pace(0.3 * self.embed),
@@ -90,6 +92,8 @@ class Recipe:
 
 
 _ENDLESS = 1e9
+_LAZY_COLUMNS = 100_000
+"""Updating only a batch's sparse columns costs a little accuracy, and from here on saves most of the time."""
 PLAIN = Recipe(embed=False, n_quantiles=0, weight_decay=0.0, learning_rate=0.003, averaging=False)
 CANDIDATES = {
     "detailed": Recipe(),

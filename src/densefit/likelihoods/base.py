@@ -61,8 +61,6 @@ class Likelihood(ABC):
     """Whether the spread is no output of the network, and comes from `fit_dispersion`."""
     takes_labels: ClassVar[bool] = False
     """Whether a single column of class numbers may stand for one-hot targets."""
-    trunk_heads: ClassVar[int | None] = None
-    """If given, only this many heads send gradient into the hidden layers."""
 
     @abstractmethod
     def loss(self, *y_and_heads: Array, **extras: Array) -> Array:

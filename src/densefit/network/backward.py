@@ -30,17 +30,10 @@ class Backward:
     lists those blocks.
     """
 
-    def __init__(
-        self,
-        forward: Forward,
-        update: Consumer | None,
-        updated: list[Parameters],
-        n_trunk_outputs: int | None = None,
-    ) -> None:
+    def __init__(self, forward: Forward, update: Consumer | None, updated: list[Parameters]) -> None:
         self.forward, self.update, self.updated = forward, update, updated
         architecture, stages = forward.architecture, forward.stages
         self.architecture, self.parameters = architecture, forward.parameters
-        self.n_trunk_outputs = n_trunk_outputs or architecture.layout.n_row_outputs
         self.last = len(forward.inputs) - 1
 
         n_blocks = len(architecture.shapes)
@@ -80,7 +73,8 @@ class Backward:
             graph, inputs = graphs.THROUGH_GATE, [embedded, by_column(self.parameters.gates)]
             outputs = [self.embedded_gradient, embedded]
         rows, units = worker.own_rows, Span(0, n_in)
-        if layer == self.last and layer and self.n_trunk_outputs == 1:
+        n_outputs = self.architecture.layout.n_row_outputs
+        if layer == self.last and layer and n_outputs == 1:
             # A product of depth one has no sums to keep in registers.
             factors = [by_row(self.output_deltas[0]), by_column(weights[0])]
             yield elementwise(graphs.MULTIPLY_THREE, rows, units, [*factors, *inputs], outputs)
@@ -89,9 +83,7 @@ class Backward:
         if self._splits_inputs(layer):
             rows, units = worker.all_rows, worker.share(0, n_in, window.lanes)
         if layer == self.last:
-            yield product(
-                self.deltas[layer], weights, rows, units, Span(0, self.n_trunk_outputs), window, chain
-            )
+            yield product(self.deltas[layer], weights, rows, units, Span(0, n_outputs), window, chain)
         else:
             yield product_transposed(
                 self.deltas[layer], weights, rows, units, window, chain, self.forward.bfloat16

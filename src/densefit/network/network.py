@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from densefit.archive import write_archive
+from densefit.arguments import check_count
 from densefit.distributions import Distribution
 from densefit.likelihoods import Likelihood
 from densefit.network import reference, saving
@@ -16,7 +17,7 @@ from densefit.network.embedding import Embedding
 from densefit.network.evaluation import Evaluator
 from densefit.network.history import BestWeights, History
 from densefit.network.initial import as_seed, initialise
-from densefit.network.settings import Settings, check_count
+from densefit.network.settings import Settings
 from densefit.network.state import State
 from densefit.network.training import DivergenceError, Trainer
 from densefit.optimizers import Adam, Optimizer

@@ -63,10 +63,8 @@ class TrainingProgram:
             )
         forward = Forward(architecture, self._updated[0], form.data, self.stages, True, dropout, bfloat16)
         self.feed = forward.feed
-        trunk_heads = (form.data.objective or architecture.likelihood).trunk_heads
-        n_trunk_outputs = trunk_heads and trunk_heads * architecture.layout.width
         fused = form.optimizer is not None and n_chunks == 1
-        self.backward = Backward(forward, self._update if fused else None, self._updated, n_trunk_outputs)
+        self.backward = Backward(forward, self._update if fused else None, self._updated)
         if any(name.startswith("lazy.") for name in form.coefficients) and len(architecture.widths) > 2:
             self._seen = [row_set(architecture.shapes[0][0]) for _ in range(form.n_threads)]
             bias_row, table = architecture.widths[0], (self.feed.sparse, forward.order)

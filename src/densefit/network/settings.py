@@ -6,16 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from densefit.arguments import check_count, check_range
 from densefit.formula import Array
 from densefit.network.dataset import Dataset
 from densefit.network.state import WORKING
-from densefit.optimizers import Adam, Optimizer, check_range
-
-
-def check_count(name: str, value: object, low: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < low:
-        raise ValueError(f"{name} must be a whole number, at least {low}; got {value!r}")
-
+from densefit.optimizers import Adam, Optimizer
 
 EMBEDDING_PARTS = ("gates", "curves", "levels")
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from densefit.network.settings import check_count
-from densefit.optimizers import check_range
+from densefit.arguments import check_count, check_range
 
 
 def check_choice(name: str, value: object, choices: tuple) -> None:

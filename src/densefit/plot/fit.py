@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from densefit.arguments import check_count
 from densefit.distributions import UnavailableError
-from densefit.network.settings import check_count
 from densefit.plot.canvas import GUIDE, axes_or_new, label, legend, short
 from densefit.plot.evidence import Evidence, gather
 from densefit.plot.subject import as_subject

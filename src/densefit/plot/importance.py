@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from densefit.network.settings import check_count
+from densefit.arguments import check_count
 from densefit.plot.canvas import axes_or_new, label, name_ticks, short
 from densefit.plot.encoded import Encoded
 from densefit.plot.evidence import draw_sample
