@@ -23,6 +23,8 @@ _MOST_CHECKS = 32
 _STRETCH_STEPS = 512
 _SLACK = 0.3
 """In standard errors of the held-out loss. An ensemble gains more from a late member than an early one."""
+_MOST_GAIN_GIVEN_UP = 0.1
+"""Where the signal is weak, that slack could otherwise exceed all that a member has learned."""
 
 
 class Member(NamedTuple):
@@ -48,6 +50,8 @@ class Run:
         self.network, self.recipe, self.held, self.n_epochs = network, recipe, held, recipe.epochs
         self.history, self.epoch, self.kept, self.finished = History(), 0, 0, False
         self._keepers = [BestWeights(network.state) for _ in ("all rows", "even rows", "odd rows")]
+        if not (isinstance(held, int) or is_trial):
+            self._untrained = [total for total, _ in _by_keeper(held_losses(network, held, 1))]
 
     def end_epoch(self, loss: float, out_of_time: bool, threads: Team | int) -> None:
         self.epoch += 1
@@ -56,18 +60,23 @@ class Run:
         if isinstance(held, int):
             self.kept, self.finished = self.epoch, self.finished or self.epoch == held
         elif self.finished or (self.n_epochs - self.epoch) % every == 0:
-            losses = held_losses(self.network, held, threads)
-            (total, slack), overall = _total_and_slack(losses), self._keepers[0]
             self.history.loss.append(loss)
+            total = self._keep_best(held_losses(self.network, held, threads))
             self.history.val_loss.append(total / (len(held) * held.mean_weight))
-            overall.observe(total, 0.0 if self.is_trial else slack)
-            self.kept = self.kept if overall.n_worse else self.epoch
-            if self.is_trial:
-                is_late = self.epoch >= 2 * self.kept + self.n_epochs / 4
-                self.finished |= is_late and total > overall.loss + slack
-            else:
-                for first, keeper in enumerate(self._keepers[1:]):
-                    keeper.observe(*_total_and_slack(losses[:, first::2]))
+            self.kept = self.kept if self._keepers[0].n_worse else self.epoch
+
+    def _keep_best(self, views: np.ndarray) -> float:
+        """Returns the total held-out loss."""
+        if self.is_trial:
+            (total, slack), keeper = _total_and_slack(views), self._keepers[0]
+            keeper.observe(total)
+            is_late = self.epoch >= 2 * self.kept + self.n_epochs / 4
+            self.finished |= is_late and total > keeper.loss + slack
+            return total
+        judged = _by_keeper(views)
+        for keeper, (total, slack), untrained in zip(self._keepers, judged, self._untrained, strict=True):
+            keeper.observe(total, min(slack, _MOST_GAIN_GIVEN_UP * max(untrained - total, 0.0)))
+        return judged[0][0]
 
     def member(self, settings: Settings, n_threads: int) -> Member:
         """End the run with its best weights."""
@@ -110,6 +119,10 @@ class Run:
 
     def _arrays(self) -> list[np.ndarray]:
         return [*trained_arrays(self.network), *(keeper.weights for keeper in self._keepers)]
+
+
+def _by_keeper(views: np.ndarray) -> list[tuple[float, float]]:
+    return [_total_and_slack(rows) for rows in (views, views[:, 0::2], views[:, 1::2])]
 
 
 def _total_and_slack(views: np.ndarray) -> tuple[float, float]:
