@@ -5,7 +5,7 @@ import pytest
 
 from densefit import Regressor
 from densefit.estimators.building import build_member
-from densefit.estimators.curves import starting_curves
+from densefit.estimators.curves import MOST_CURVED, starting_curves
 from densefit.estimators.problem import Problem
 from densefit.estimators.recipe import CANDIDATES
 
@@ -40,3 +40,14 @@ def test_held_out_targets_do_not_reach_a_member(problem, name):
     )
     np.testing.assert_array_equal(one.architecture.embedding.knots, other.architecture.embedding.knots)
     np.testing.assert_array_equal(one.parameters.flat, other.parameters.flat)
+
+
+def test_a_wide_table_has_curves_for_its_telling_columns_and_flags_for_other_gaps():
+    wide = np.random.default_rng(0).normal(size=(300, 400))
+    y = np.abs(wide[:, 399])
+    wide[0, :300] = np.nan
+    problem = Regressor()._problem(wide, y, None, None, {})
+    curves = starting_curves(problem, CANDIDATES["smooth"], ROWS, 0)
+    bent = [curve.column for curve in curves if len(curve.knots) > 1]
+    assert (len(bent), bent[-1]) == (MOST_CURVED, 399)
+    assert {curve.column for curve in curves} >= set(range(300))
