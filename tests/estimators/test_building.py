@@ -51,3 +51,20 @@ def test_a_wide_table_has_curves_for_its_telling_columns_and_flags_for_other_gap
     bent = [curve.column for curve in curves if len(curve.knots) > 1]
     assert (len(bent), bent[-1]) == (MOST_CURVED, 399)
     assert {curve.column for curve in curves} >= set(range(300))
+
+
+def test_knots_come_from_the_rows_with_weight():
+    long = np.random.default_rng(0).normal(size=(100_000, 1))
+    weight = np.arange(100_000) < 12
+    problem = Regressor()._problem(long, long[:, 0], weight, None, {})
+    (curve,) = starting_curves(problem, CANDIDATES["detailed"], np.arange(12), 0)
+    np.testing.assert_array_equal(curve.knots, np.sort(problem.data.X[:12, 0]))
+
+
+@pytest.mark.parametrize("name", ["detailed", "stepped"])
+def test_a_member_whose_rows_all_miss_the_sample_gets_quantile_knots(name):
+    long = np.random.default_rng(0).normal(size=(40_000, 1))
+    problem = Regressor()._problem(long, long[:, 0], None, None, {})
+    unsampled = np.setdiff1d(np.arange(40_000), problem.grid_rows)
+    (curve,) = starting_curves(problem, CANDIDATES[name], unsampled, 0)
+    assert len(curve.knots) == CANDIDATES[name].n_quantiles

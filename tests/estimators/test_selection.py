@@ -6,6 +6,8 @@ from scipy.stats import norm
 
 from densefit import Classifier, Recipe, Regressor
 from densefit.estimators import selection
+from densefit.estimators.crew import Crew
+from densefit.network import DivergenceError
 
 
 def test_chances_of_two_recipes_follow_the_paired_difference():
@@ -52,3 +54,34 @@ def test_thresholds_are_found_to_the_nearest_value():
     y = (X[:, 0] > 371) & (X[:, 1] < 203) | (X[:, 2] == 17)
     model = Classifier(n_members=4, random_state=0).fit(X[:3000], y[:3000])
     assert np.mean(model.predict(X[3000:]) != y[3000:]) < 0.005
+
+
+def test_a_blown_up_recipe_does_not_disturb_the_choice_among_the_others():
+    losses = np.array([[1e200, 1.0, 1.0, 1.0], [2.0, 3.0, 2.0, 3.0], [1.0, 2.0, 1.0, 2.0]])
+    assert selection.chances_of_best(losses).tolist() == [0, 0, 1]
+
+
+def test_a_diverging_trial_rules_out_its_recipe_only():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    wild, sound = Recipe(learning_rate=1e12), Recipe()
+    model = Regressor(recipe=[wild, sound], n_members=2, random_state=0).fit(X, X[:, 0])
+    assert {recipe.learning_rate for recipe in model.recipes_} == {sound.learning_rate}
+    with pytest.raises(DivergenceError, match="learning rate 1e"):
+        Regressor(recipe=[wild, wild], n_members=2, random_state=0).fit(X, X[:, 0])
+
+
+def test_no_trial_starts_after_the_time_limit(monkeypatch):
+    monkeypatch.delattr(selection, "train_member")
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    recipes = [Recipe(hidden=(4,)), Recipe(hidden=(8,))]
+    model = Regressor(recipe=recipes, n_members=2, time_limit=0).fit(X, X[:, 0])
+    assert [recipe.hidden for recipe in model.recipes_] == [(4,)] * 2
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_progress_reaches_its_end_though_runs_stop_early(ordered, monkeypatch):
+    shares = []
+    monkeypatch.setattr(Crew, "__exit__", lambda crew, *_: shares.append(crew._bar.n / crew._bar.total))
+    noise = np.random.default_rng(0).normal(size=(200, 3))
+    Regressor(verbose=True, ordered=ordered, n_members=2, random_state=0).fit(noise[:, :2], noise[:, 2])
+    assert shares == [pytest.approx(1)]

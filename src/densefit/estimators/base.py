@@ -234,6 +234,7 @@ class Estimator(BaseEstimator, ABC):
             **{name: settings.from_notes(value) for name, value in model.notes["settings"].items()}
         )
         estimator.model_ = model
+        estimator.recipe = settings.recipes_from_notes(settings.to_notes(estimator.recipe), model)
         # What predict and partial_fit read may come from a file, so a fault in it is found now.
         usable_threads(estimator.n_jobs, 1)
         for recipe in estimator.recipes_:
@@ -278,7 +279,7 @@ class Estimator(BaseEstimator, ABC):
     @property
     def recipes_(self) -> list[Recipe]:
         """What each member was trained with, with every automatic choice filled in."""
-        return settings.from_notes(self._fitted.notes["recipes"])
+        return settings.recipes_from_notes(self._fitted.notes["recipes"], self._fitted)
 
     @property
     def scores_(self) -> Scores:

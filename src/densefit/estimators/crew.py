@@ -69,7 +69,16 @@ class Crew:
         def start(job: Callable[[Allowance], Result]) -> Result:
             self._check()
             n_threads, deadline = self.n_threads // n_workers, self._next_deadline(n_workers)
-            return job(Allowance(n_threads, deadline, self._check, self.advance, self.checkpoint))
+            share_left = 1.0
+
+            def advance(share: float) -> None:
+                nonlocal share_left
+                share_left -= share
+                self.advance(share)
+
+            result = job(Allowance(n_threads, deadline, self._check, advance, self.checkpoint))
+            self.advance(max(share_left, 0.0))  # A job may end early.
+            return result
 
         if n_workers <= 1:
             return [start(job) for job in jobs]

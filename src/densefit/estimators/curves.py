@@ -53,6 +53,8 @@ def _split_gains(problem: Problem, recipe: Recipe, rows: np.ndarray, seed: int) 
     if not recipe.n_splits and len(problem.curved) <= MOST_CURVED:
         return np.zeros(grid.counts.shape)
     visible = np.flatnonzero(np.isin(problem.grid_rows, rows, kind="table"))
+    if not len(visible):
+        return np.zeros(grid.counts.shape)
     if not (recipe.steps and recipe.n_splits):
         return grid.gains_alone(visible, problem.signal(problem.grid_rows[visible]))
     X = problem.data.X

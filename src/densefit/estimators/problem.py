@@ -50,10 +50,10 @@ class Problem:
 
     @cached_property
     def grid_rows(self) -> np.ndarray:
-        """A sample of the table, large enough to place knots."""
-        n_rows = len(self.data)
+        """A sample of the rows with weight, large enough to place knots."""
+        n_rows = len(self.usable_rows)
         size = min(n_rows, _GRID_ROWS, max(1000, _GRID_VALUES // max(len(self.curved), 1)))
-        return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+        return self.usable_rows[np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))]
 
     @cached_property
     def grid(self) -> Grid:

@@ -49,6 +49,11 @@ class Recipe:
     """The curves' learning rate, relative to the layers'."""
 
     def __post_init__(self) -> None:
+        if self.hidden is not None:
+            widths = tuple(self.hidden) if np.iterable(self.hidden) else (self.hidden,)
+            for width in widths:
+                check_count("each width in hidden", width)
+            object.__setattr__(self, "hidden", tuple(map(int, widths)))
         for name in ("epochs", "batch_size"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))
@@ -67,7 +72,7 @@ class Recipe:
         """With every choice filled in. Unless `epochs` is set, it trains `length` times as long as usual."""
         batch_size = self.batch_size or (128 if n_rows < 50_000 else 256 if n_rows < 400_000 else 512)
         width = 64 if n_rows < 200_000 else 96 if n_rows < 1_000_000 else 128
-        hidden = (width,) * 3 if self.hidden is None else tuple(self.hidden)
+        hidden = (width,) * 3 if self.hidden is None else self.hidden
         least_epochs = min(1000, 4 * n_rows) / math.ceil(n_rows / batch_size)
         usual = max(48 * min(1, 10_000 / n_rows) ** 0.55, least_epochs, 4)
         epochs = self.epochs or max(round(length * usual), 2)
@@ -131,8 +136,6 @@ def candidates(choice: Any, has_numbers: bool = True, **overrides: Any) -> list[
         for name in choice.keys() - known:
             raise ValueError(f"recipe has no setting {name!r}; it has {', '.join(known)}")
         choice, changes = "auto", {**choice, **changes}
-    if isinstance(changes.get("hidden"), int):
-        changes["hidden"] = (changes["hidden"],)
     if isinstance(choice, str) and choice == "auto":
         # Where no column can have curves, the other recipes differ in little.
         choice = list(CANDIDATES) if has_numbers else ["detailed", "straight", "cautious"]

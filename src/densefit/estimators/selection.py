@@ -11,11 +11,14 @@ from densefit.estimators.judging import best_view, held_losses
 from densefit.estimators.members import train_member
 from densefit.estimators.problem import Problem
 from densefit.estimators.recipe import Recipe
+from densefit.network import DivergenceError
 
 TRIAL_LENGTH = 0.5
 _SHORTEST, _LONGEST = 1 / 8, 1.25
 _DOUBT = 2.0
 """Standard errors are multiplied by this, since a trial's luck in training is not in its rows' spread."""
+_BLOWN_UP = 1e15
+"""No sound loss is this large, and its variance would drown the other recipes' in rounding."""
 
 
 class _Outcome(NamedTuple):
@@ -54,8 +57,15 @@ def choose(
 
 
 def _try(problem: Problem, recipe: Recipe, trial: Trial, seed: int, allowance: Allowance) -> _Outcome:
+    """A trial that diverges, or has no time left, rules out its recipe."""
     assert recipe.epochs
-    member = train_member(problem, recipe, trial.train, trial.held, seed, allowance, is_trial=True)
+    failed = _Outcome(np.full(len(trial.held), np.inf), 1.0)
+    if allowance.deadline and allowance.deadline.stop <= allowance.deadline.start:
+        return failed
+    try:
+        member = train_member(problem, recipe, trial.train, trial.held, seed, allowance, is_trial=True)
+    except DivergenceError:
+        return failed
     losses = best_view(held_losses(member.network, trial.held, allowance.n_threads))
     return _Outcome(losses, member.kept_epochs / recipe.epochs)
 
@@ -66,14 +76,19 @@ def length_for(best_at: float) -> float:
 
 
 def chances_of_best(losses: np.ndarray) -> np.ndarray:
-    """For losses shaped (n_recipes, n_rows), each recipe's chance of having the lowest mean on new rows."""
-    is_finite = np.isfinite(losses).all(axis=1, keepdims=True)
-    losses = np.where(is_finite, losses, 1 + 2 * np.abs(losses).max(initial=0, where=is_finite))
+    """For losses shaped (n_recipes, n_rows), each recipe's chance of having the lowest mean on new rows.
+
+    If every recipe has blown up, the first is taken.
+    """
+    n_recipes, sound = len(losses), np.flatnonzero((np.abs(losses) < _BLOWN_UP).all(axis=1))
+    if not len(sound):
+        return np.eye(n_recipes)[0]
+    losses = losses[sound]
     covariance = np.atleast_2d(np.cov(losses - losses[0], bias=True)) * _DOUBT**2 / losses.shape[1]
     draws = np.random.default_rng(0).multivariate_normal(
         losses.mean(axis=1), covariance, 2000, check_valid="ignore"
     )
-    return np.bincount(draws.argmin(axis=1), minlength=len(losses)) / len(draws)
+    return np.bincount(sound[draws.argmin(axis=1)], minlength=n_recipes) / len(draws)
 
 
 def apportion(shares: np.ndarray, n_seats: int) -> np.ndarray:
