@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
 from densefit.distributions import Distribution, UnavailableError
 from densefit.distributions.scipy_family import SciPyFamily
 from densefit.formula import Array
+from densefit.likelihoods.probes import constant_heads, is_location_scale
 
 Heads: TypeAlias = Sequence[Array]
 
@@ -53,8 +54,6 @@ class Likelihood(ABC):
     """Per-row arrays that `loss` accepts by keyword: "exposure", "censored"."""
     cancels: ClassVar[bool] = False
     """Whether large terms of the loss cancel, so that it must be computed in float64."""
-    scaling: ClassVar[Literal["shift", "scale", "none"]] = "none"
-    """What may be done to the target without leaving the family: centre and scale it, or only scale it."""
     log_link: ClassVar[bool] = False
     """Whether adding c to the first head multiplies the mean by exp(c)."""
     has_dispersion: ClassVar[bool] = False
@@ -81,12 +80,24 @@ class Likelihood(ABC):
     support: ClassVar[str] = "finite numbers"
     """Words for the error that an impossible target gets."""
 
+    @property
+    def scaling(self) -> str:
+        """What may be done to the target without leaving the family: "shift" (and scale), "scale" or "none".
+
+        Unless a class sets it, the formulas decide between "shift" and "none".
+        """
+        is_plain = type(self).supports is Likelihood.supports and type(self).layout is Likelihood.layout
+        return "shift" if is_plain and is_location_scale(self.loss, self.mean, self.n_heads) else "none"
+
     def start(self, y: np.ndarray, weight: np.ndarray, exposure: np.ndarray | None, n_targets: int) -> Heads:
         """Heads of a good constant model, each broadcastable to a block's width.
 
         `y` and `exposure` are (n_rows, n_targets), or `y` is a column of class numbers; `weight` is a column.
         """
-        return [0.0] * self.layout(n_targets).n_heads
+        layout = self.layout(n_targets)
+        if self.takes_labels or (layout.width, layout.n_target_blocks) != (n_targets, 1):
+            return [0.0] * layout.n_heads
+        return list(constant_heads(self.loss, layout.n_heads, y, weight, exposure))
 
     def in_units(self, scale: np.ndarray) -> "Likelihood":
         """The equivalent likelihood for `y / scale`. Only a setting in the target's units changes."""
