@@ -29,8 +29,10 @@ def describe(formula: Any, registry: Mapping[str, Any]) -> dict[str, Any]:
             return {"name": name}
         if dataclasses.is_dataclass(entry) and type(formula) in (entry, type(entry)):
             return {"name": name, "settings": dataclasses.asdict(formula)}
-    has_settings = dataclasses.is_dataclass(type(formula))
-    return {"custom": _name(formula), "settings": dataclasses.asdict(formula) if has_settings else None}
+    if dataclasses.is_dataclass(type(formula)):
+        return {"custom": _name(formula), "settings": dataclasses.asdict(formula)}
+    has_attributes = bool(getattr(formula, "__dict__", None))
+    return {"custom": _name(formula), "settings": None, "unsaved_settings": has_attributes}
 
 
 def by_name(custom: Custom) -> dict[str, Any]:
@@ -51,7 +53,18 @@ def resolve(description: dict[str, Any], registry: Mapping[str, Any], custom: Ma
     name = description["custom"]
     if name not in custom:
         raise LookupError(f"the model uses its author's own {name!r}: pass it as load(path, custom=[{name}])")
-    return custom[name](**(settings or {})) if isinstance(custom[name], type) else custom[name]
+    given = custom[name]
+    if not isinstance(given, type):
+        # One object may stand for several layers' that differ in their numbers.
+        numbers = {key: value for key, value in (settings or {}).items() if isinstance(value, int | float)}
+        changes = {key: value for key, value in numbers.items() if value != getattr(given, key, value)}
+        return dataclasses.replace(given, **changes) if changes else given
+    if description.get("unsaved_settings"):
+        raise LookupError(
+            f"{name} is no dataclass, so its settings were not saved: pass the object that the model was "
+            f"fitted with, as load(path, custom=[{name}(...)])"
+        )
+    return given(**(settings or {}))
 
 
 def _arrays(parameters: Parameters) -> list[np.ndarray]:
