@@ -32,7 +32,8 @@ def main():
     parser.add_argument("--tables", nargs="+")
     arguments = parser.parse_args()
     names = arguments.tables or (tables.OTHER_TABLES if arguments.others else tables.ACCURACY_SUITE)
-    print("| table | error | CatBoost's | ratio | seconds | CatBoost's | ratio |\n|---|" + "--:|" * 6)
+    print("| table | error | CatBoost's error | error ratio | seconds | CatBoost's seconds | time ratio |")
+    print("|---|" + "--:|" * 6)
     errors, times = [], []
     for name in names:
         table = tables.first_target(tables.load(arguments.data, name))

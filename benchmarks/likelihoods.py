@@ -1,14 +1,11 @@
 """Test negative log-likelihood beside NGBoost, and Poisson deviance beside a GLM and LightGBM.
 
 python benchmarks/likelihoods.py DATA [--likelihoods gaussian student_t] [--tables yacht datacar] [--splits 5]
-
-The table named "steps" is simulated. It times a training step under every likelihood.
 """
 
 import argparse
 import json
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +18,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from densefit import Adam, Network, Regressor
-from densefit.likelihoods import LIKELIHOODS
+from densefit import Regressor
 
 # Over all 20 standard splits (5 for protein), as tabulated in the Wasserstein gradient boosting paper.
 PUBLISHED = pd.DataFrame(
@@ -149,26 +145,8 @@ def count_suite(folder, names):
             row(name, f"{len(train.y):,}", *cells)
 
 
-def step_suite(n_steps=300, n_rounds=5):
-    """Likelihoods take turns, so that a busy moment on the machine falls on all of them."""
-    generator = np.random.default_rng(0)
-    X = generator.normal(size=(256 * n_steps, 54)).astype(np.float32)
-    shares = generator.uniform(0.1, 0.9, len(X)).astype(np.float32)
-    epochs = {}
-    for name, family in LIKELIHOODS.items():
-        net = Network([54, 256, 256, 256, 1 + family.takes_labels], likelihood=name, random_state=0)
-        y = shares.round() if family.takes_labels or np.all(family().supports(shares.round())) else shares
-        epochs[name] = partial(net.fit, X, y, Adam(1e-4), batch_size=256, epochs=1)
-    best = np.min([[timed(epoch)[1] for epoch in epochs.values()] for _ in range(n_rounds)], axis=0)
-    seconds = dict(zip(epochs, best, strict=True))
-    print(f"\nA step of 54-256-256-256-1 at batch size 256: the best of {n_rounds} epochs.\n")
-    header("likelihood", "microseconds", "over squared error")
-    for name, epoch in seconds.items():
-        row(name, f"{1e6 * epoch / n_steps:.0f}", f"{epoch / seconds['squared_error'] - 1:+.1%}")
-
-
 def main():
-    tables = [*PUBLISHED.index, *EXPOSURES, "steps"]
+    tables = [*PUBLISHED.index, *EXPOSURES]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--likelihoods", nargs="+", default=["gaussian"])
@@ -184,8 +162,6 @@ def main():
         likelihood_suite(arguments.data, names, arguments.likelihoods, arguments.splits, arguments.ngboost)
     if names := [name for name in arguments.tables if name in EXPOSURES]:
         count_suite(arguments.data, names)
-    if "steps" in arguments.tables:
-        step_suite()
 
 
 if __name__ == "__main__":
