@@ -24,11 +24,20 @@ def number(cell):
     return float(cell.split()[0].replace(",", ""))
 
 
+def speed_over_jax(row, library):
+    # densefit's shortest times are printed with too few digits to divide by.
+    return (
+        number(row["speed-up over JAX"])
+        if library == "densefit"
+        else number(row["JAX"]) / number(row[library])
+    )
+
+
 def draw_training(axes):
     rows = table_under("Training")
     places = np.arange(len(rows))
     for offset, (library, colour) in enumerate(COLOURS.items()):
-        speeds = [number(row["JAX"]) / number(row[library]) for row in rows]
+        speeds = [speed_over_jax(row, library) for row in rows]
         bars = axes.bar(places + 0.2 * offset - 0.3, speeds, 0.2, color=colour, label=library)
         if library == "densefit":
             axes.bar_label(bars, fmt="%.1f")

@@ -23,6 +23,12 @@ def test_a_recipe_whose_loss_is_not_finite_has_no_chance():
     assert selection.chances_of_best(losses).tolist() == [0, 1, 0]
 
 
+def test_one_enormous_loss_wins_no_chance():
+    losses = np.random.default_rng(0).exponential(size=500) + np.array([[0.1], [0.0]])
+    losses[0, 0] = 1e6
+    assert selection.chances_of_best(losses).tolist() == [0, 1]
+
+
 @settings(derandomize=True, max_examples=50)
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=6).filter(any))
 def test_shares_that_are_whole_seats_get_exactly_those(seats):

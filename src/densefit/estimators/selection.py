@@ -15,6 +15,8 @@ from densefit.network import DivergenceError
 
 TRIAL_LENGTH = 0.5
 _SHORTEST, _LONGEST = 1 / 8, 1.25
+_HOPELESS = 10.0
+"""A gap in mean loss, in standard deviations of the best recipe's losses."""
 _DOUBT = 2.0
 """Standard errors are multiplied by this, since a trial's luck in training is not in its rows' spread."""
 _BLOWN_UP = 1e15
@@ -83,6 +85,10 @@ def chances_of_best(losses: np.ndarray) -> np.ndarray:
     n_recipes, sound = len(losses), np.flatnonzero((np.abs(losses) < _BLOWN_UP).all(axis=1))
     if not len(sound):
         return np.eye(n_recipes)[0]
+    # One enormous loss widens a recipe's standard error as much as its mean, and would leave it a chance.
+    means = losses[sound].mean(axis=1)
+    best = losses[sound[means.argmin()]]
+    sound = sound[means <= means.min() + _HOPELESS * best.std()]
     losses = losses[sound]
     covariance = np.atleast_2d(np.cov(losses - losses[0], bias=True)) * _DOUBT**2 / losses.shape[1]
     draws = np.random.default_rng(0).multivariate_normal(
