@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import public_tables as tables
 from accuracy import fit_densefit, measure
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import load_breast_cancer, make_classification, make_friedman1
 
 from densefit.estimators.recipe import CANDIDATES
 
@@ -30,9 +30,13 @@ def changed(**options):
     return partial(fit_densefit, **options)
 
 
+def without(name):
+    return changed(recipe=[each for each in CANDIDATES if each != name])
+
+
 ABLATIONS = {
     "choice: `detailed` alone": changed(recipe="detailed"),
-    **{f"`{name}`": changed(recipe=[each for each in CANDIDATES if each != name]) for name in CANDIDATES},
+    **{f"`{name}`": without(name) for name in CANDIDATES},
     "the choice of length": patched("selection.length_for", lambda best_at: 1.0),
     "curves": changed(recipe={"n_quantiles": 0}),
     "waves": changed(recipe={"waves": (0, 0, 0, 0)}),
@@ -48,7 +52,12 @@ ABLATIONS = {
 
 
 def wide_tables():
-    """The public tables have few useless columns, so two generated ones have little else."""
+    """The public tables have few useless columns, so these have many."""
+    yield "breast_cancer", tables.Table(*load_breast_cancer(return_X_y=True, as_frame=True), True)
+    generator = np.random.default_rng(0)
+    flags = generator.random((3000, 150)) < 0.15
+    rule = flags[:, :2].all(axis=1) | flags[:, 2] | (flags[:, 3:13].sum(axis=1) > 3)
+    yield "flags", tables.Table(pd.DataFrame(flags), pd.Series(rule ^ (generator.random(3000) < 0.03)), True)
     X, y = make_friedman1(2000, n_features=100, noise=1, random_state=0)
     yield "friedman", tables.Table(pd.DataFrame(X), pd.Series(y), False)
     X, y = make_classification(2000, n_features=100, n_informative=5, n_clusters_per_class=4, random_state=0)
