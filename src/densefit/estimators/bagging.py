@@ -53,9 +53,11 @@ def cross_validated(
     with crew.expect(n_trial_runs(recipes, trials) + n_members):
         chosen = choose(problem, recipes, trials, n_members, seed, crew)
         members = crew.run(_jobs(problem, chosen, folds, seed))
-    pairs = zip(folds, members, strict=True)
-    # With fewer rows or groups than members, folds repeat.
-    distinct = {fold.train.tobytes(): Part(fold.held, [member]) for fold, member in pairs}
+    # With fewer rows or groups than members, folds repeat. Any held-out row names its fold.
+    distinct = {}
+    for (_, held), member in zip(folds, members, strict=True):
+        assert held.rows is not None
+        distinct[held.rows[0]] = Part(held, [member])
     return Bag(members, list(distinct.values()))
 
 

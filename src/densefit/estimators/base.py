@@ -73,8 +73,9 @@ class Estimator(BaseEstimator, ABC):
     def _candidates(self, has_numbers: bool = True) -> list[Recipe]:
         return candidates(self.recipe, has_numbers, hidden=self.hidden, epochs=self.epochs)
 
-    def _recipes(self, n_rows: int) -> list[Recipe]:
-        return [recipe.sized(n_rows) for recipe in self._candidates()]
+    def _first_recipe(self, n_rows: int) -> Recipe:
+        """For fits that run no trials."""
+        return self._candidates()[0].sized(n_rows)
 
     def _n_members(self, n_rows: int) -> int:
         if self.n_members is not None:
@@ -221,7 +222,7 @@ class Estimator(BaseEstimator, ABC):
                 f"no column varies in the first chunk of {len(problem.data)} sample(s), which decides how "
                 "columns are treated; start partial_fit with more rows"
             )
-        rows, seed, recipe = problem.usable_rows, as_seed(self.random_state), self._recipes(10_000)[0]
+        rows, seed, recipe = problem.usable_rows, as_seed(self.random_state), self._first_recipe(10_000)
         seeds = range(seed, seed + (1 if self.n_members is None else self._n_members(0)))
         return self._model(
             problem, [build_member(problem, recipe, rows, s) for s in seeds], [recipe] * len(seeds)

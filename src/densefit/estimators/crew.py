@@ -29,7 +29,7 @@ class Allowance(NamedTuple):
 
 
 class Crew:
-    """Runs `n_jobs_in_all` jobs of about equal cost, in one or more rounds."""
+    """Runs the jobs that `expect` counts, of about equal cost, in one or more rounds."""
 
     def __init__(
         self,

@@ -66,7 +66,7 @@ class Cluster:
     def store(self, encoding: Encoding, survey: Survey, crew: Crew) -> Iterator["Shards"]:
         sample = survey.rows.take(survey.in_sample(survey.rows))
         rows, workers = rows_of(encoding.encode(sample)), self._workers
-        recipe = encoding.estimator._recipes(survey.n_rows)[0]
+        recipe = encoding.estimator._first_recipe(survey.n_rows)
         n_lanes = min(len(workers), useful_lanes(recipe, survey.n_rows))
         owners = [workers.index(home) % n_lanes if home in workers else 0 for home in self._homes]
         layout = plan_layout(rows, sample.ids >> PART_SHIFT, self._n_rows, owners, n_lanes)

@@ -71,7 +71,7 @@ def fit_parts(
 
 def _check_settings(estimator: "Estimator") -> None:
     """A bad setting should not cost a pass over the table."""
-    estimator._recipes(1), estimator._n_members(1), precision_name(estimator.dtype)
+    estimator._candidates(), estimator._n_members(1), precision_name(estimator.dtype)
     if likelihood := getattr(estimator, "likelihood", None):
         as_likelihood(likelihood)
 
@@ -102,7 +102,7 @@ class _Fit:
                 fingerprint = digest(self.schema.fingerprint(), store.tally.fingerprint, held)
                 self.crew.checkpoint.confirm_data(fingerprint)
             n_rows = store.tally.n_rows
-            recipe, n_members = estimator._recipes(n_rows)[0], estimator._n_members(n_rows)
+            recipe, n_members = estimator._first_recipe(n_rows), estimator._n_members(n_rows)
             members = self._train(problem, store, recipe, [held] * n_members, "members", 1 + refits)
             parts = [bagging.Part(held, members)]
             if not refits:
